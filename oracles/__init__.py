@@ -1,0 +1,1 @@
+"""Runs a compiler on a file and says how it failed."""

@@ -1,0 +1,75 @@
+"""What one run of a compiler showed."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+Kind = Literal["diagnostic", "check", "signal", "hang", "mismatch", "accepted"]
+"""`accepted`: a script, a function or `--match` said yes, and that is all that we know."""
+
+Status = Literal["passed", "failed", "timeout", "memory", "cancelled", "resources", "setup"]
+"""`timeout` and `memory` are our limits. `resources` and `setup` are the compiler's complaints."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The identity of a failure, free of everything that changes as a program shrinks."""
+
+    kind: Kind
+    message: str = ""
+    """The error with its varying parts masked."""
+    code: str = ""
+    """An error code, or a signal's name."""
+    stage: str = ""
+    """The compiler pass that was running."""
+    place: str = ""
+    """The compiler's own `file.cc:line`."""
+    frames: tuple[str, ...] = ()
+    """A few telling stack frames, innermost first: names, else `library+0xoffset`."""
+    weak: bool = False
+    """Whether unrelated bugs are likely to share this signature."""
+
+    @property
+    def exact(self) -> str:
+        """The form that is compared while reducing."""
+        return self._join(self.place, self.frames)
+
+    @property
+    def stable(self) -> str:
+        """The form without line numbers and offsets, which follows a bug across releases."""
+        named = tuple(frame for frame in self.frames if "+0x" not in frame)
+        return self._join(self.place.partition(":")[0], named)
+
+    def _join(self, place: str, frames: tuple[str, ...]) -> str:
+        parts = (self.kind, self.code, self.stage, place, self.message, " < ".join(frames))
+        return " | ".join(part for part in parts if part)
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {**asdict(self), "frames": list(self.frames)}
+        return {**fields, "exact": self.exact, "stable": self.stable}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Signature:
+        fields = {key: value for key, value in data.items() if key in cls.__dataclass_fields__}
+        return cls(**{**fields, "frames": tuple(data.get("frames", ()))})
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one run ended."""
+
+    status: Status
+    signature: Signature | None = None
+    """Set if and only if the status is `failed`."""
+    others: tuple[Signature, ...] = ()
+    """Further errors of the same run, in order."""
+    output: str = ""
+    """What the compiler printed; only the start and the end if it was very long."""
+    seconds: float = 0.0
+    peak_memory: int = 0
+    """In bytes, over the whole tree of processes; 0 if unknown."""
+    severity: float = 0.0
+    """For a mismatch: the error as a multiple of the tolerance, in the mildest seed."""
+    advice: str = ""
+    """For `resources` and `setup`: the cause and the next step."""

@@ -1,0 +1,1 @@
+"""An automatic test-case reducer for ML compiler bugs."""

@@ -1,0 +1,17 @@
+"""What a reduction raises. Each message names the file, the cause and the next step."""
+
+
+class ReduceError(Exception):
+    """The input or the set-up is bad."""
+
+    exit_status = 2
+
+
+class InputError(ReduceError):
+    """The input cannot be read as a program."""
+
+
+class DoesNotFail(ReduceError):
+    """The input does not show a failure."""
+
+    exit_status = 1
