@@ -1,0 +1,101 @@
+"""Hides the parts of a message that change as a program shrinks or moves."""
+
+from __future__ import annotations
+
+import re
+
+MAX_INPUT = 20_000
+MAX_MESSAGE = 400
+
+_ELEMENT = r"(?:bf16|tf32|f\d+(?:[Ee]\d\w*)?|[su]?i\d{1,3}|[suc]\d{1,3}|pred)"
+
+COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+MLIR_TYPE_START = re.compile(r"\b(?:tensor|memref|vector|complex|tuple)<|![\w.]+<")
+MLIR_ATTRIBUTE_START = re.compile(
+    r"#[\w.]+<|\b(?:dense|dense_resource|array|affine_map|affine_set|strided)<"
+)
+LOCATION_START = re.compile(r"\s*\bloc\(|,?\s*\b(?:metadata|frontend_attributes)=\{")
+TIME = re.compile(r"\b(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?Z?")
+SOURCE_PATH = re.compile(r"(?<![\w.+/-])[\w.+/-]*/([\w+-]+\.(?:cc|cpp|cxx|c|h|hpp|inc))\b")
+PATH = re.compile(
+    r"(?<![\w>)/])(?:\.{0,2}|~)/[\w.+@-][\w.+@/-]*(?::\d+)*"
+    r"|(?<![\w.+/-])[\w.+/-]+\.(?:mlir|mlirbc|hlo|pb|py|neff|vmfb)\b(?::\d+)*"
+)
+ADDRESS = re.compile(r"\b0x[0-9a-fA-F]+\b|\b(?=[a-f-]*\d)[0-9a-f]{8}[0-9a-f-]{4,}\b")
+HLO_SHAPE = re.compile(rf"\b(?:{_ELEMENT}|token)\[[\d,<=? ]*\](?:\{{[^{{}}]*\}})?")
+HLO_SHARDING = re.compile(
+    r"\{(?:devices=[^{}]*(?:\{[^{}]*\})?|replicated|manual|maximal device=\d+)\}"
+)
+ELEMENT_TYPE = re.compile(
+    rf"\b(?:(?:[\d?]+x)*{_ELEMENT}|BF16|[FSUC](?:8|16|32|64|128)|PRED|b?float\d+|u?int\d+)\b"
+)
+VALUE_NAME = re.compile(r"%[\w.$#-]*\w")
+SYMBOL_NAME = re.compile(r'@(?:"[^"]*"|[\w.$-]*\w)(?:::@[\w.$-]*\w)*')
+NUMBERED_NAME = re.compile(
+    r"(?<![\w.$-])(?![A-Z_\d]+\b(?!\.\d))[A-Za-z_][\w$-]*?(?:\.[A-Za-z_][\w-]*?)*?[._]\d[\w$]*"
+    r"(?:[.-]\w+)*"
+)
+NUMBER = re.compile(
+    r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[+-]?\d+)?(?:x[\d?]+)*(?:st|nd|rd|th|[mun]?s|[KMGT]i?B|B)?\b"
+)
+DIMENSION = re.compile(r"\bd\d+\b")
+INDEX_COMMENT = re.compile(r"/\*index=\w+\*/")
+REPEATS = re.compile(r"('?(?:N|\?|<type>|<name>|\[N\]|\{N\})'?)(?:, ?\1)+")
+EMPTY_LIST = re.compile(r"(?<!\w)\[\??\]|\{\}")
+TYPE_TUPLE = re.compile(r"\(<type>\)")
+
+
+def mask(text: str) -> str:
+    """One line without shapes, types, numbers, value names, paths, addresses and times."""
+    text = COLOUR.sub("", text[:MAX_INPUT])
+    text = replace_bracketed(text, LOCATION_START, "")
+    text = replace_bracketed(text, MLIR_ATTRIBUTE_START, "<attribute>")
+    text = replace_bracketed(text, MLIR_TYPE_START, "<type>")
+    for pattern, replacement in (
+        (INDEX_COMMENT, ""),
+        (TIME, "<time>"),
+        (SOURCE_PATH, r"\1"),
+        (PATH, "<path>"),
+        (ADDRESS, "N"),
+        (HLO_SHARDING, "<sharding>"),
+        (HLO_SHAPE, "<type>"),
+        (VALUE_NAME, "<name>"),
+        (SYMBOL_NAME, "<name>"),
+        (NUMBERED_NAME, "<name>"),
+        (ELEMENT_TYPE, "<type>"),
+        (NUMBER, "N"),
+        (DIMENSION, "N"),
+    ):
+        text = pattern.sub(replacement, text)
+    return _collapse_lists(" ".join(text.split()))[:MAX_MESSAGE]
+
+
+def _collapse_lists(text: str) -> str:
+    """Make a list read the same at any length, since ranks and operand counts shrink."""
+    text = EMPTY_LIST.sub(lambda empty: f"{empty[0][0]}N{empty[0][-1]}", text)
+    while (shorter := TYPE_TUPLE.sub("<type>", REPEATS.sub(r"\1", text))) != text:
+        text = shorter
+    return text
+
+
+def replace_bracketed(text: str, start: re.Pattern[str], replacement: str) -> str:
+    """Replace each match of `start`, which ends in a bracket, through its closing bracket."""
+    pieces, position = [], 0
+    while match := start.search(text, position):
+        pieces += [text[position : match.start()], replacement]
+        position = closing_bracket(text, match.end() - 1) + 1
+    return "".join([*pieces, text[position:]])
+
+
+def closing_bracket(text: str, index: int) -> int:
+    """The index of the bracket that closes the one at `index`, else the end of the text."""
+    opening = text[index]
+    closing, depth = {"<": ">", "(": ")", "{": "}", "[": "]"}[opening], 0
+    for position in range(index, len(text)):
+        if text[position] == opening:
+            depth += 1
+        elif text[position] == closing and text[position - 1 : position + 1] != "->":
+            depth -= 1
+            if depth == 0:
+                return position
+    return len(text)
