@@ -1,0 +1,123 @@
+"""Runs the user's failing script with the dump variables set, and finds what it compiled."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+import psutil
+
+from reducer.errors import DoesNotFail, InputError, ReduceError
+from reducer.inputs import content, neuron
+from reducer.inputs.folders import folder_sources
+from reducer.inputs.neuron_command import split_words
+from reducer.inputs.source import Source
+
+_NOT_COMPILER_FLAGS = ("--xla_dump_", "--xla_force_host_platform_device_count")
+_POLL_SECONDS = 0.2
+
+
+def capture(command: Sequence[str], scratch: Path) -> list[Source]:
+    """Run `command`, with no shell, and return the programs that it compiled, likeliest first."""
+    if not command:
+        raise ReduceError("No command to run. Give it after `--`, as in `-- python train.py`.")
+    scratch.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="capture-", dir=scratch)).resolve()
+    dump, log, name = folder / "dump", folder / "output.log", f"`{shlex.join(command)}`"
+    dump.mkdir()
+    own_flags = os.environ.get("XLA_FLAGS", "")
+    env = {
+        "PYTHONUNBUFFERED": "1",  # Its output is a pipe now, and a crash would lose the buffer.
+        **os.environ,
+        "JAX_DUMP_IR_TO": str(dump),
+        "JAX_DUMP_IR_MODES": "stablehlo",
+        "XLA_FLAGS": f'{own_flags} --xla_dump_to="{dump}" --xla_dump_hlo_as_proto'.strip(),
+    }
+    with log.open("wb") as copy:
+        status = _run(command, env, copy)
+    if status == 0:
+        raise DoesNotFail(
+            f"{name} succeeded, so there is nothing to reduce. Give a run that fails."
+        )
+
+    notes: tuple[str, ...] = ()
+    try:
+        with content.mapped(log) as output:
+            named = neuron.log_sources(output, f"the output of {name}", Path.cwd(), scratch)
+    except InputError as error:
+        named, notes = [], (str(error),)
+    flags = tuple(f for f in split_words(own_flags) if not f.startswith(_NOT_COMPILER_FLAGS))
+    dumped = [
+        replace(source, label=source.label.replace(f"{dump}{os.sep}", ""), flags=flags)
+        for source in folder_sources(dump, scratch)
+    ]
+    if not named and not dumped:
+        raise InputError(
+            notes[0]
+            if notes
+            else f"{name} failed (status {status}) before it gave the compiler any program. "
+            "Read its output above; if it sets JAX_DUMP_IR_TO itself, name that folder instead."
+        )
+    return [source.noting(*notes) for source in named + dumped]
+
+
+def _run(command: Sequence[str], env: dict[str, str], copy: BinaryIO) -> int:
+    # It stays in our process group, so that it keeps the terminal and gets the user's Ctrl-C.
+    try:
+        process = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    except OSError as error:
+        raise ReduceError(
+            f"Cannot run {command[0]}: {error.strerror}. No shell is used, so name the program "
+            "and each argument separately, as in `-- python train.py`."
+        ) from error
+    with process:
+        try:
+            _relay(process, copy)
+            return process.wait()
+        except BaseException:
+            _kill_tree(process)
+            raise
+
+
+def _relay(process: subprocess.Popen[bytes], copy: BinaryIO) -> None:
+    """Pass both streams on until the script ends; a child that it leaves may hold them open."""
+    assert process.stdout and process.stderr
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ, sys.stdout)
+        selector.register(process.stderr, selectors.EVENT_READ, sys.stderr)
+        ended = False
+        while selector.get_map() and not ended:
+            ended = process.poll() is not None
+            for key, _ in selector.select(0 if ended else _POLL_SECONDS):
+                chunk = os.read(key.fd, 1 << 20)  # More than a pipe holds, so one read empties it.
+                if not chunk:
+                    selector.unregister(key.fileobj)
+                copy.write(chunk)
+                _show(chunk, key.data)
+
+
+def _show(chunk: bytes, stream: TextIO) -> None:
+    with suppress(BrokenPipeError):
+        if hasattr(stream, "buffer"):
+            stream.flush()
+            stream.buffer.write(chunk)
+        else:  # A notebook's streams take only text.
+            stream.write(chunk.decode(errors="replace"))
+        stream.flush()
+
+
+def _kill_tree(process: subprocess.Popen[bytes]) -> None:
+    with suppress(psutil.Error):
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+    process.kill()

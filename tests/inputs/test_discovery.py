@@ -1,0 +1,39 @@
+from __future__ import annotations
+
+import gzip
+
+import pytest
+
+from reducer.errors import InputError
+from reducer.inputs import discover
+from tests.inputs.programs import HLO, MLIR, PROTO
+
+
+def test_every_case_and_nothing_else(write, tmp_path):
+    cases = [
+        write("a/model.mlir", MLIR),
+        write("a/corrupt.PB", b"\xff"),
+        write("a/empty.mlir.gz"),
+        write("b/dump.txt", HLO.encode("utf-16")),
+        write("b/no suffix", gzip.compress(PROTO)),
+        write("b/report.md", f"It fails:\n```\n{MLIR}```"),
+        write("cache/MODULE_1+a/model.hlo_module.pb", PROTO).parent,
+        write("jax/jax_ir0000_jit_f_compile.mlir", MLIR).parent,
+        write("xla/module_0000.f.before_optimizations.txt", HLO).parent,
+    ]
+    write("jax/jax_ir0001_jit_g_compile.mlir", MLIR)
+    write("README.md", f"```\n{MLIR}```")
+    write("a/reduce.toml", 'oracle = "xla"')
+    write("a/make.py", f'TEXT = """\n{MLIR}"""')
+    write("a/other.gz", b"\x1f\x8bjunk")
+    write("a/._model.mlir", b"\0\5")
+    write(".git/a.mlir", MLIR)
+    write("out/result.json", "{}")
+    write("out/crashes/reduced.mlir", MLIR)
+    (tmp_path / "user" / "loop").symlink_to(tmp_path / "user")
+    assert discover(tmp_path / "user") == sorted(cases)
+
+
+def test_a_missing_folder(tmp_path):
+    with pytest.raises(InputError, match="gone: no such folder"):
+        discover(tmp_path / "gone")

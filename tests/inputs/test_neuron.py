@@ -1,0 +1,120 @@
+from __future__ import annotations
+
+import json
+
+import pytest
+
+from reducer.errors import InputError
+from tests.inputs.programs import MLIR, PROTO
+
+FLAGS = ["--target=trn2", "--tensorizer-options= --a --b ", "-O1", "-O1"]
+
+
+def failure(file: object) -> str:
+    command = [
+        "neuronx-cc",
+        "compile",
+        "--framework=XLA",
+        str(file),
+        "--output",
+        "/w/a.neff",
+        "--target",
+        "inf2",
+    ]
+    return f"10:00: 7 ERROR ||NEURON_CC_WRAPPER||: Failed compilation with {command}: [TEN404]\n"
+
+
+def test_a_cache_gives_failed_entries_first(write, find):
+    for entry, marker in (("1", "model.done"), ("2", "model.log"), ("3", "model.lock")):
+        folder = f"cache/neuronxcc-2.16/MODULE_{entry}+a"
+        file = write(f"{folder}/model.hlo_module.pb", PROTO)
+        write(f"{folder}/compile_flags.json", json.dumps(FLAGS))
+        write(f"{folder}/{marker}")
+    sources = find(file.parents[2])
+    assert [source.file.parent.name for source in sources] == [
+        "MODULE_2+a",
+        "MODULE_3+a",
+        "MODULE_1+a",
+    ]
+    assert {(source.oracle, source.flags) for source in sources} == {("neuronx-cc", tuple(FLAGS))}
+    assert find(file) == find(file.parent) == [sources[1]]
+
+
+def test_an_old_entry_takes_its_target_from_the_log(write, find):
+    file = write("entry/model.hlo.pb", PROTO)
+    write("entry/compile_flags.json", '"--model-type transformer --cache_dir=/c -O1"')
+    write("entry/model.log", failure("/gone/model.pb"))
+    assert find(file.parent)[0].flags == ("--target", "inf2", "--model-type", "transformer", "-O1")
+
+
+def test_a_work_folder_prefers_exact_flags(write, find):
+    file = write("work/uuid/model.MODULE_1+a.hlo_module.pb", PROTO)
+    write("work/uuid/compile_flags.MODULE_1+a.json", json.dumps(FLAGS))
+    record = write(
+        "work/uuid/command.txt",
+        f"neuronx-cc compile {file.name} --target=trn2 --tensorizer-options= --a",
+    )
+    assert find(file.parents[1])[0].flags == find(record)[0].flags == tuple(FLAGS)
+
+
+@pytest.mark.parametrize(
+    ("name", "program", "record"),
+    [
+        ("model/graph.hlo", PROTO, "command.txt"),
+        ("graph.hlo", PROTO, "log-neuron-cc.txt"),
+        ("module.mlir", MLIR, "compiler.txt"),
+    ],
+    ids=range(3),
+)
+def test_plain_names_count_beside_a_command(write, find, name, program, record):
+    file = write(name, program)
+    assert find(file)[0].oracle == "xla"
+    folder = write(
+        record, f"neuronx-cc compile {file.name} --target trn1n --output graph.neff"
+    ).parent
+    [source] = find(folder)
+    assert (source.file, source.oracle, source.flags) == (file, "neuronx-cc", ("--target", "trn1n"))
+    assert "plain words" in source.notes[0]
+
+
+def test_unreadable_flags_are_said(write, find):
+    file = write("model.hlo_module.pb", PROTO)
+    write("compile_flags.json", '["--target')
+    [source] = find(file.parent)
+    assert (
+        source.flags == ()
+        and "not a JSON list" in source.notes[0]
+        and "no record" in source.notes[1]
+    )
+
+
+def test_a_log_leads_to_the_module_that_failed(write, find):
+    good, bad = write("w/good.pb", PROTO), write("w/bad.pb", PROTO)
+    log = f"Call compiler with cmd: neuronx-cc compile {good}\nCall compiler with cmd: neuronx-cc compile {bad}\n"
+    [source] = find(write("logs/train.log", (log + failure(bad)).encode("utf-16")))
+    assert (source.file, source.oracle) == (bad, "neuronx-cc")
+    assert source.flags == ("--framework=XLA", "--target", "inf2")
+
+
+def test_a_log_that_travelled_with_its_files(write, find):
+    file = write("uuid/a.pb", PROTO)
+    assert find(write("train.log", failure("/elsewhere/uuid/a.pb")))[0].file == file
+
+
+def test_a_log_leads_to_a_cached_failure(write, find):
+    file = write("MODULE_1+a/model.hlo_module.pb", PROTO)
+    log = write(
+        "train.log",
+        f"Got a cached failed neff at {file.parent}/model.neff. Will skip compilation\n",
+    )
+    assert find(log)[0].file == file
+
+
+def test_a_log_without_its_module_says_what_is_missing(write, find):
+    with pytest.raises(InputError, match=r"train\.log: .*/gone/a\.pb, which is not here"):
+        find(write("train.log", failure("/gone/a.pb")))
+
+
+def test_a_report_with_the_program_and_the_command(write, find):
+    [source] = find(write("issue.md", f"```\n{failure('/gone/a.pb')}```\n```\n{MLIR}```\n"))
+    assert (source.form, source.oracle, source.flags[-1]) == ("mlir", "neuronx-cc", "inf2")
