@@ -1,0 +1,43 @@
+"""Runs a compiler that may be built on LLVM, so that a crash comes with a cheap stack trace."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from oracles import process
+from oracles.outcome import Outcome
+from oracles.protocol import Limits
+from oracles.scratch import scratch_folder
+from oracles.signatures import outcome_of
+from oracles.symbols import offsets_only_environment
+
+NO_THREADS = "--mlir-disable-threading"
+
+
+def run_in(
+    folder: Path, argv: Sequence[str], limits: Limits, env: Mapping[str, str] | None = None
+) -> Outcome:
+    env = {**offsets_only_environment(), "TMPDIR": str(folder), **(env or {})}
+    return outcome_of(process.run(argv, cwd=folder, limits=limits, env=env))
+
+
+def run_mlir_tool(
+    argv: Sequence[str], limits: Limits, env: Mapping[str, str] | None = None
+) -> Outcome:
+    """Two threads that crash at once can print no trace; then run again with one thread."""
+    with scratch_folder() as folder:
+        outcome = run_in(folder, argv, limits, env)
+    if not _lacks_trace(outcome) or any(NO_THREADS[1:] in word for word in argv):
+        return outcome
+    with scratch_folder() as folder:
+        again = run_in(folder, [*argv, NO_THREADS], limits, env)
+    crashed = again.signature is not None and again.signature.kind in ("signal", "check")
+    return again if crashed or again.status == "cancelled" else outcome
+
+
+def _lacks_trace(outcome: Outcome) -> bool:
+    signature = outcome.signature
+    if signature is None or signature.kind not in ("signal", "check"):
+        return False
+    return not (signature.frames or signature.stage)

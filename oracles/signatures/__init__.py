@@ -1,0 +1,64 @@
+"""Turns what a compiler printed into an outcome. See docs/signatures.md."""
+
+from __future__ import annotations
+
+import re
+import signal
+from dataclasses import replace
+
+from oracles.masking import COLOUR
+from oracles.outcome import Outcome, Signature
+from oracles.process import Finished
+from oracles.signatures import errors
+from oracles.signatures.complaints import OUT_OF_MEMORY_ADVICE, complaint
+from oracles.signatures.crashes import crash_signature
+from oracles.symbols import symbolize
+
+__all__ = ["bare_outcome", "outcome_of", "signatures_of"]
+
+MISMATCH = re.compile(r"^MISMATCH: (.*); at least (\S+) times the tolerance", re.M)
+
+
+def signatures_of(output: str, status: int | None, killer: int | None) -> list[Signature]:
+    """The failures of a run that did not succeed, the one that counts first."""
+    output = COLOUR.sub("", output)
+    diagnostics = errors.diagnostics(output)
+    if crash := crash_signature(output, killer):
+        return [crash, *diagnostics]
+    if mismatch := MISMATCH.search(output):
+        return [Signature("mismatch", mismatch[1])]
+    if xla_status := errors.xla_status(output):
+        return [xla_status]
+    return diagnostics or [errors.python_exception(output) or errors.last_resort(output, status)]
+
+
+def bare_outcome(finished: Finished) -> Outcome:
+    """The measurements of a run, and `passed` unless we stopped it."""
+    return Outcome(
+        finished.stopped or "passed",
+        output=finished.output,
+        seconds=finished.seconds,
+        peak_memory=finished.peak_memory,
+    )
+
+
+def outcome_of(finished: Finished) -> Outcome:
+    """The outcome of a compiler that exits with 0 when all is well."""
+    outcome = bare_outcome(finished)
+    if finished.stopped or finished.status == 0:
+        return outcome
+    if finished.signal == signal.SIGKILL:
+        return replace(outcome, status="resources", advice=OUT_OF_MEMORY_ADVICE)
+    if found := complaint(finished.output):
+        return replace(outcome, status=found[0], advice=found[1])
+    output = symbolize(finished.output)
+    first, *others = signatures_of(output, finished.status, finished.signal)
+    mismatch = MISMATCH.search(output) if first.kind == "mismatch" else None
+    return replace(
+        outcome,
+        status="failed",
+        signature=first,
+        others=tuple(others),
+        output=output,
+        severity=float(mismatch[2]) if mismatch else 0.0,
+    )

@@ -1,0 +1,52 @@
+"""Signatures of failed checks and of signals."""
+
+from __future__ import annotations
+
+import re
+import signal
+
+from oracles.outcome import Signature
+from oracles.signatures.frames import parse_trace, telling_frames
+from oracles.signatures.messages import essence, place_in
+
+ABSL_FATAL = re.compile(
+    r"^(?:F\d{4} [\d:.]+ +\d+|\d{4}-\d\d-\d\d [\d:.]+: F) (?P<place>\S+:\d+)\] (?P<message>.*)",
+    re.M,
+)
+GLIBC_ASSERT = re.compile(
+    r"^\S+: (?P<place>\S+:\d+): (?:.*: )?(?P<message>Assertion [`'].*' failed)", re.M
+)
+BSD_ASSERT = re.compile(
+    r"^(?P<message>Assertion failed: .*), function .*, file (?P<place>\S+, line \d+)", re.M
+)
+UNREACHABLE = re.compile(
+    r"^(?:(?P<message>.*)\n)?UNREACHABLE executed(?: at (?P<place>\S+:\d+))?!", re.M
+)
+FATAL_ERROR = re.compile(r"^LLVM ERROR: (?P<message>.*)", re.M)
+UNCAUGHT = re.compile(
+    r"^terminate called after throwing an instance of (?P<message>.*(?:\n +what\(\):.*)?)", re.M
+)
+SANITIZER = re.compile(r"^==\d+==ERROR: (?P<message>\w+Sanitizer: [\w-]+)", re.M)
+CHECKS = (ABSL_FATAL, GLIBC_ASSERT, BSD_ASSERT, UNREACHABLE, FATAL_ERROR, UNCAUGHT, SANITIZER)
+STACK_DUMP = re.compile(r"^Stack dump\b", re.M)
+
+
+def crash_signature(output: str, killer: int | None) -> Signature | None:
+    """None unless the compiler crashed. A wrapper may have hidden the signal."""
+    checks = [match for pattern in CHECKS if (match := pattern.search(output))]
+    if not (checks or killer or STACK_DUMP.search(output)):
+        return None
+    first = min(checks, key=re.Match.start, default=None)
+    frames, stage = telling_frames(parse_trace(output[first.start() if first else 0 :]))
+    if first is None:
+        weak = not (frames or stage)
+        return Signature("signal", code=signal_name(killer), stage=stage, frames=frames, weak=weak)
+    fields = first.groupdict("")
+    place = place_in(fields.get("place", "").replace(", line ", ":"))
+    return Signature("check", essence(fields["message"]), stage=stage, place=place, frames=frames)
+
+
+def signal_name(number: int | None) -> str:
+    if number is None:
+        return ""
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")

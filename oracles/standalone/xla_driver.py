@@ -1,0 +1,138 @@
+"""Compiles one StableHLO (.mlir), HLO text (.hlo) or HloModuleProto (.pb) file with XLA.
+
+Needs only jax and jaxlib, 0.4.31 or later. Exits with 0 if all is well. XLA_FLAGS applies.
+"""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import importlib
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+_handlers: list[Any] = []
+
+
+def print_frames_on_crash() -> None:
+    """A segfault in jaxlib prints nothing. Print each frame as library+offset."""
+    libc = ctypes.CDLL(None)
+    if not hasattr(libc, "backtrace"):
+        return
+    frames, info = (ctypes.c_void_p * 128)(), (ctypes.c_void_p * 4)()
+    libc.backtrace(frames, 1)  # The first call loads the unwinder, which a handler must not do.
+
+    def handle(number: int) -> None:
+        libc.signal(number, None)
+        lines = ["", "Stack dump:"]
+        for index, address in enumerate(frames[: libc.backtrace(frames, len(frames))]):
+            if address and libc.dladdr(ctypes.c_void_p(address), info):
+                library = os.fsdecode(ctypes.string_at(info[0]))
+                lines.append(f"#{index} {address:#018x} ({library}+{address - info[1]:#x})")
+        os.write(2, os.fsencode("\n".join(lines) + "\n"))
+        libc["raise"](number)
+
+    _handlers.append(ctypes.CFUNCTYPE(None, ctypes.c_int)(handle))
+    for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
+        libc.signal(number.value, _handlers[-1])
+
+
+def read_mlir(file: Path) -> str:
+    """Python can compile only MLIR, so HLO is converted."""
+    from jax._src.interpreters import mlir
+    from jax._src.lib import xla_client
+    from jaxlib.mlir.dialects import stablehlo
+
+    data = file.read_bytes()
+    if data.startswith(b"ML\xefR"):
+        if b"StableHLO_v" in data[:32]:
+            newer = getattr(stablehlo, "deserialize_portable_artifact_str", None)
+            data = (newer or stablehlo.deserialize_portable_artifact)(data)
+        module = mlir.ir.Module.parse(data, mlir.make_ir_context())
+        return str(module.operation.get_asm(enable_debug_info=True))
+    if file.suffix not in (".hlo", ".pb"):
+        return data.decode()
+    try:
+        hlo = importlib.import_module("jaxlib._hlo")
+    except ImportError:
+        hlo = xla_client._xla
+    if file.suffix == ".hlo":
+        data = hlo.hlo_module_from_text(data.decode()).as_serialized_hlo_module_proto()
+    return str(xla_client._xla.mlir.xla_computation_to_mlir_module(hlo.XlaComputation(data)))
+
+
+def get_devices(args: argparse.Namespace) -> list[Any]:
+    import jax
+    from jax.experimental import topologies
+
+    jax.config.update("jax_platforms", "cpu" if args.gpu_target else args.platform)
+    if args.gpu_target:
+        config, shape = args.gpu_target.read_text(), f"1x1x{args.devices}"
+        found = topologies.get_topology_desc("", "cuda", target_config=config, topology=shape)
+        return list(found.devices)
+    devices = list(jax.devices()[: args.devices])
+    if len(devices) < args.devices:
+        raise RuntimeError(f"{args.devices} devices are needed, and there are {len(devices)}")
+    return devices
+
+
+def build(text: str, devices: list[Any], args: argparse.Namespace, *overrides: Any) -> Any:
+    import numpy
+    from jax._src.interpreters import mlir
+    from jax._src.lib import xla_client
+
+    options = xla_client.CompileOptions()
+    options.env_option_overrides = list(overrides)
+    grid = numpy.array([device.id for device in devices]).reshape(args.replicas, -1)
+    target = options.executable_build_options
+    target.num_replicas, target.num_partitions = grid.shape
+    target.device_assignment = xla_client.DeviceAssignment.create(grid)
+    target.use_spmd_partitioning = grid.shape[1] > 1
+    if "sdy." in text and hasattr(target, "use_shardy_partitioner"):
+        target.use_shardy_partitioner = True
+
+    client = devices[0].client
+    if not hasattr(client, "compile_and_load"):
+        return client.compile(text, options)
+    method = client.compile if args.gpu_target else client.compile_and_load
+    with mlir.make_ir_context():
+        return method(mlir.ir.Module.parse(text), xla_client.DeviceList(tuple(devices)), options)
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--platform", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--devices", type=int, default=1, help="replicas times partitions")
+    parser.add_argument("--replicas", type=int, default=1)
+    parser.add_argument("--gpu-target", type=Path, help="compile for this GPU without having it")
+    parser.add_argument("--compare", metavar="FLAG=VALUE", help="run with and without this flag")
+    args, rest = parser.parse_known_args(argv) if "--compare" in argv else (None, [])
+    args = args or parser.parse_args(argv)
+
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    count = f"--xla_force_host_platform_device_count={args.devices}"
+    os.environ["XLA_FLAGS"] = f"{count} {os.environ.get('XLA_FLAGS', '')}"
+    try:
+        devices = get_devices(args)
+    except Exception as error:
+        print(f"cannot get devices: {error}", file=sys.stderr)
+        return 2
+    print_frames_on_crash()
+    try:
+        text = read_mlir(args.file)
+        if args.compare:
+            compare = importlib.import_module("xla_compare").compare
+            return int(compare(text, devices, args, rest, build))
+        build(text, devices, args)
+    except Exception as error:
+        print(f"{type(error).__name__}: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
