@@ -19,10 +19,8 @@ import psutil
 from reducer.errors import DoesNotFail, InputError, ReduceError
 from reducer.inputs import content, neuron
 from reducer.inputs.folders import folder_sources
-from reducer.inputs.neuron_command import split_words
 from reducer.inputs.source import Source
 
-_NOT_COMPILER_FLAGS = ("--xla_dump_", "--xla_force_host_platform_device_count")
 _POLL_SECONDS = 0.2
 
 
@@ -55,9 +53,8 @@ def capture(command: Sequence[str], scratch: Path) -> list[Source]:
             named = neuron.log_sources(output, f"the output of {name}", Path.cwd(), scratch)
     except InputError as error:
         named, notes = [], (str(error),)
-    flags = tuple(f for f in split_words(own_flags) if not f.startswith(_NOT_COMPILER_FLAGS))
     dumped = [
-        replace(source, label=source.label.replace(f"{dump}{os.sep}", ""), flags=flags)
+        replace(source, label=source.label.replace(f"{dump}{os.sep}", ""))
         for source in folder_sources(dump, scratch)
     ]
     if not named and not dumped:

@@ -49,7 +49,7 @@ def test_output_arguments_and_flags_pass_through(tmp_path, capfd, monkeypatch):
     [source] = capture(python(code, "$HOME; *"), tmp_path)
     out, err = capfd.readouterr()
     assert out == "$HOME; *\n" and err.startswith("--xla_a=1 --xla_dump_hlo_as_text --xla_dump_to=")
-    assert (source.label, source.flags) == ("jax_ir0_f.mlir", ("--xla_a=1",))
+    assert source.label == "jax_ir0_f.mlir"
 
 
 def test_the_module_that_neuron_names_comes_first(tmp_path, write):

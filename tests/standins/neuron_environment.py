@@ -1,8 +1,9 @@
-"""An environment with jaxlib 0.4.31, whose XLA is about as old as the one inside neuronx-cc."""
+"""Installs the stand-in for neuronx-cc, with jaxlib 0.4.31 standing in for its old XLA."""
 
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from filelock import FileLock
 
 OLD_JAXLIB = "0.4.31"
 CACHE = Path.home() / ".cache" / "reduce-tests"
+PROTO_ONLY, WITH_STABLEHLO = "2.16.372.0", "2.26.0.0"
 
 
 @pytest.fixture(scope="session")
@@ -35,6 +37,22 @@ def old_python() -> Path:
             subprocess.run(install, check=True, timeout=900, env=env)
             ready.touch()
     return python
+
+
+def install_standin(folder: Path, python: Path, release: str) -> Path:
+    """Make `folder` a toolchain whose `bin/neuronx-cc` is the stand-in."""
+    command = [str(python), "-I", str(Path(__file__).with_name("neuron_cc.py")), release]
+    # NumPy's threads would only slow its start.
+    return install_script(folder, f'OPENBLAS_NUM_THREADS=1 exec {shlex.join(command)} "$@"')
+
+
+def install_script(folder: Path, script: str) -> Path:
+    """Make `folder` a toolchain whose `bin/neuronx-cc` is a shell script."""
+    program = folder / "bin" / "neuronx-cc"
+    program.parent.mkdir(parents=True, exist_ok=True)
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    return folder
 
 
 def _suitable_pythons() -> Iterator[str]:
