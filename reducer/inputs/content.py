@@ -1,4 +1,4 @@
-"""Undoes what happened to a file on its way: pipes, gzip, encodings and line ends.
+"""Undoes what happened to a file on its way: pipes, gzip, encodings, line ends and colours.
 
 Everything streams or is mapped, since a model's weights can make a file larger than memory.
 """
@@ -9,6 +9,7 @@ import codecs
 import gzip
 import mmap
 import os
+import re
 import sys
 import tempfile
 import zlib
@@ -24,6 +25,9 @@ MAX_UNPACKED_BYTES = 4 << 30
 MAX_GZIP_LAYERS = 3
 HEAD_BYTES = 1 << 16
 GZIP_MAGIC = b"\x1f\x8b"
+COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
+UNFINISHED = re.compile(rb"(?:\r{1,2}|\x1b(?:\[[0-9;]*)?)\Z")
+"""The end of a chunk that may be the start of a line end or a colour."""
 
 Data = bytes | mmap.mmap
 Span = tuple[int, int]
@@ -66,14 +70,14 @@ def unpacked(path: Path, label: str, scratch: Path) -> Path:
 
 
 def as_plain_text(path: Path, label: str, scratch: Path) -> Path:
-    """`path`, or a copy of it in UTF-8 with no byte-order mark and with Unix line ends."""
+    """`path`, or a copy of it in UTF-8 with Unix line ends, no byte-order mark and no colours."""
     encoding = encoding_of(head(path))
     if encoding is None:
         with mapped(path) as data:
-            if data.find(b"\r") < 0:
+            if data.find(b"\r") < 0 and data.find(b"\x1b") < 0:
                 return path
     try:
-        return save(_unix_line_ends(_as_utf8(path, encoding)), scratch)
+        return save(_cleaned(_as_utf8(path, encoding)), scratch)
     except UnicodeError as error:
         raise InputError(
             f"{label}: starts as {encoding} text but is cut short or corrupt ({error}). "
@@ -184,12 +188,20 @@ def _as_utf8(path: Path, encoding: str | None) -> Iterator[bytes]:
             yield from (text.encode() for text in codecs.iterdecode(raw, encoding))
 
 
-def _unix_line_ends(content: Iterable[bytes]) -> Iterator[bytes]:
+def _cleaned(content: Iterable[bytes]) -> Iterator[bytes]:
     held = b""
     for chunk in content:
         chunk = held + chunk
-        whole = chunk.rstrip(b"\r")
-        held = chunk[len(whole) :][:2]
+        unfinished = UNFINISHED.search(chunk, max(len(chunk) - 32, 0))
+        held = unfinished[0] if unfinished else b""
+        yield _clean(chunk[: len(chunk) - len(held)])
+    yield _clean(held)
+
+
+def _clean(text: bytes) -> bytes:
+    if b"\x1b" in text:
+        text = COLOUR.sub(b"", text)
+    if b"\r" in text:
         # Windows text mode turns a line end that was CRLF already into CR CR LF.
-        yield whole.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    yield b"\n" if held else b""
+        text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text

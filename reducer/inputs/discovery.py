@@ -9,7 +9,7 @@ from pathlib import Path
 
 from reducer.errors import InputError
 from reducer.formats import hlo_proto
-from reducer.inputs import content
+from reducer.inputs import content, dumps, neuron
 from reducer.inputs.files import BYTECODE_MAGIC
 from reducer.inputs.folders import walk
 from reducer.inputs.outline import FILLER
@@ -28,7 +28,11 @@ def discover(folder: Path) -> list[Path]:
         raise InputError(f"{folder}: {cause}. Name the folder that holds the programs.")
     cases: list[Path] = []
     for child, files in walk(folder):
-        cases += [child] if files is None else filter(_is_case, files)
+        if neuron.is_entry(child):
+            cases.append(child)
+            continue
+        programs = [file for file in files if _is_case(file)]
+        cases += [child] if dumps.is_dump(child, programs) else programs
     return sorted(cases)
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+DUMPED = re.compile(r"jax_ir\d+_|(?:.*[.-])?module_\d+\.")
 JAX_DUMP = re.compile(r"jax_ir(\d+)_.*\.mlir(?:bc)?(?:\.gz)?")
 XLA_DUMP = re.compile(
     r"(?P<module>(?:.*[.-])?module_(?P<number>\d+)\..*?)"
@@ -13,8 +15,11 @@ XLA_DUMP = re.compile(
 )
 
 
-def is_dump(folder: Path) -> bool:
-    return bool(jax_modules(folder) or xla_modules(folder))
+def is_dump(folder: Path, programs: Sequence[Path]) -> bool:
+    """Whether `folder` is a dump, and not one where a dumped file lies among other `programs`."""
+    return all(DUMPED.match(file.name) for file in programs) and bool(
+        jax_modules(folder) or xla_modules(folder)
+    )
 
 
 def jax_modules(folder: Path) -> list[Path]:

@@ -90,7 +90,10 @@ def binary_program(file: Path, label: str, scratch: Path) -> Source | None:
         if start.startswith(magic, offset):
             raise InputError(f"{label}: is {kind}, not a program. {advice}")
     if b"\0" in start[:1024] and content.encoding_of(start) is None:
-        raise InputError(f"{label}: is a binary file of an unknown kind. {_WHAT_IS_READ}")
+        raise InputError(
+            f"{label}: is a binary file of an unknown kind, or text with a zero byte at offset "
+            f"{start.index(0)}. {_WHAT_IS_READ}"
+        )
     return None
 
 

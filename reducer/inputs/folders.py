@@ -13,27 +13,28 @@ from reducer.inputs.files import programs_in
 from reducer.inputs.source import Source
 
 
-def walk(root: Path) -> Iterator[tuple[Path, list[Path] | None]]:
-    """Each folder with its files, or with None if the folder as a whole is one compiler's record.
+def walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder with its files.
 
-    Hidden names and our own output folders are skipped, and links to folders are not followed.
+    Hidden names, our own output folders, the insides of a Neuron entry and links to folders are
+    skipped.
     """
     for name, folders, files in os.walk(root):
         folder = Path(name)
+        is_ours = folder != root and "result.json" in files
+        if is_ours or neuron.is_entry(folder):
+            folders.clear()
+        if any(map(dumps.XLA_DUMP.fullmatch, files)):  # XLA gives each module a folder too.
+            folders[:] = [child for child in folders if not dumps.DUMPED.match(child)]
         folders[:] = sorted(child for child in folders if not child.startswith("."))
-        if folder != root and "result.json" in files:
-            folders.clear()
-        elif neuron.is_entry(folder) or dumps.is_dump(folder):
-            folders.clear()
-            yield folder, None
-        else:
+        if not is_ours:
             yield folder, [folder / file for file in sorted(files) if not file.startswith(".")]
 
 
 def folder_sources(root: Path, scratch: Path) -> list[Source]:
     """The programs of all Neuron folders and dumps under `root`; empty if there are none."""
-    records = [folder for folder, files in walk(root) if files is None]
-    entries = neuron.likeliest_first([folder for folder in records if neuron.is_entry(folder)])
+    folders = [folder for folder, _ in walk(root)]
+    entries = neuron.likeliest_first([folder for folder in folders if neuron.has_programs(folder)])
     sources: list[Source] = []
     errors: list[InputError] = []
     for entry in entries:
@@ -41,11 +42,11 @@ def folder_sources(root: Path, scratch: Path) -> list[Source]:
             sources += neuron.entry_sources(entry, scratch)
         except InputError as error:
             errors.append(error)
-    from_jax = [file for folder in records for file in dumps.jax_modules(folder)]
+    from_jax = [file for folder in folders for file in dumps.jax_modules(folder)]
     # Beside JAX's dump, XLA's repeats the same programs.
     from_xla = [
         file
-        for folder in records
+        for folder in folders
         for file in dumps.xla_modules(folder, unfinished_only=bool(from_jax))
     ]
     sources += _dumped(from_jax, "JAX dumped it", scratch, errors)

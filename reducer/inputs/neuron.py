@@ -28,9 +28,14 @@ PLAIN_PROGRAM = re.compile(r"graph\.hlo|model\.hlo|module\.(?:mlir|pb)")
 _RECORDS = ("model.log", "log-neuron-cc.txt", "command.txt", "compiler.txt")
 
 
-def is_entry(folder: Path) -> bool:
-    """Whether `folder` is one cache entry or work folder."""
+def has_programs(folder: Path) -> bool:
     return bool(_programs(folder))
+
+
+def is_entry(folder: Path) -> bool:
+    """Whether Neuron's tools wrote `folder`, so that all else in it is their litter."""
+    programs = _programs(folder)
+    return any(_has_records(file) or (folder / "model.log").exists() for file in programs)
 
 
 def entry_sources(folder: Path, scratch: Path) -> list[Source]:
@@ -55,7 +60,7 @@ def likeliest_first(entries: Sequence[Path]) -> list[Path]:
 
 def with_surroundings(sources: list[Source], file: Path) -> list[Source]:
     """`sources` with the flags recorded beside `file`, if that is a Neuron folder's program."""
-    if file not in _programs(file.parent):
+    if not _is_program(file):
         return sources
     command = _recorded_command(file)
     return [with_command(source, command, "it comes from a Neuron folder") for source in sources]
@@ -124,15 +129,15 @@ def _locate(recorded: str, near: Path) -> Path | None:
 
 def _programs(folder: Path) -> list[Path]:
     try:
-        files = sorted(path for path in folder.iterdir() if path.is_file())
+        return sorted(filter(_is_program, folder.iterdir()))
     except OSError:
         return []
-    return [
-        file
-        for file in files
-        if NEURON_PROGRAM.fullmatch(file.name)
-        or (PLAIN_PROGRAM.fullmatch(file.name) and _has_records(file))
-    ]
+
+
+def _is_program(file: Path) -> bool:
+    if PLAIN_PROGRAM.fullmatch(file.name):
+        return file.is_file() and _has_records(file)
+    return NEURON_PROGRAM.fullmatch(file.name) is not None and file.is_file()
 
 
 def _has_records(file: Path) -> bool:

@@ -14,6 +14,8 @@ def test_every_case_and_nothing_else(write, tmp_path):
         write("a/model.mlir", MLIR),
         write("a/corrupt.PB", b"\xff"),
         write("a/empty.mlir.gz"),
+        write("jax_ir0007_copied_here.mlir", MLIR),
+        write("copied.hlo_module.pb", PROTO),
         write("b/dump.txt", HLO.encode("utf-16")),
         write("b/no suffix", gzip.compress(PROTO)),
         write("b/report.md", f"It fails:\n```\n{MLIR}```"),
@@ -22,6 +24,10 @@ def test_every_case_and_nothing_else(write, tmp_path):
         write("xla/module_0000.f.before_optimizations.txt", HLO).parent,
     ]
     write("jax/jax_ir0001_jit_g_compile.mlir", MLIR)
+    write("cache/MODULE_1+a/compile_flags.json", "[]")
+    write("cache/MODULE_1+a/sg00/litter.pb", PROTO)
+    write("xla/module_0000.f.cpu_after_optimizations.txt", HLO)
+    write("xla/module_0000.f/module.mlir", MLIR)
     write("README.md", f"```\n{MLIR}```")
     write("a/reduce.toml", 'oracle = "xla"')
     write("a/make.py", f'TEXT = """\n{MLIR}"""')
