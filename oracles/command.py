@@ -23,6 +23,7 @@ class CommandOracle(Oracle):
         reject_unused(self.name, settings, "toolchain", "compiler", "opt_tool")
         self._command = CommandLine.parse(self.name, settings)
         self.flags = self._command.options()
+        self.smaller_is_faster = self._command.program.name != "neuronx-cc"
         self._toolchain = self._command.reading_toolchain(settings.opt_tool)
 
     @property
@@ -40,6 +41,7 @@ class CommandOracle(Oracle):
         if self._command.is_opt_tool or self._command.program.name == "iree-compile":
             return run_mlir_tool(argv, limits, env)
         with scratch_folder() as folder:
+            self._command.furnish(folder)
             return run_in(folder, argv, limits, env)
 
     def versions(self) -> Mapping[str, str]:

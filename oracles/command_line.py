@@ -20,7 +20,7 @@ from oracles.environment import (
     program_folders,
     reported_version,
 )
-from oracles.flags import FILE_MARK, OPTION, anchor_paths, group_flags, is_output
+from oracles.flags import FILE_MARK, OPTION, PROGRAM_SUFFIXES, anchor_paths, group_flags, is_output
 from oracles.protocol import Settings, SetupError
 from oracles.readers import OptReader, Reader
 from oracles.toolchain import Toolchain, iree_readers, jax_readers
@@ -29,6 +29,7 @@ OPT_TOOL = re.compile(r"(?!hlo-)[\w.-]+-opt(?:-[\d.]+)?")
 SIBLING_TOOL = re.compile(r"([\w.-]+)-(?:compile|translate|run-mlir|runner|lsp-server)(-[\d.]+)?")
 INTERPRETER = re.compile(r"python[\d.]*|(?:ba|da|z)?sh|perl|env")
 DIALECT_FLAG = re.compile(r"--?(?:load-dialect-plugin|load-pass-plugin|irdl-file|no-implicit-mod)")
+RELATIVE_PATH = re.compile(r"(?<![\w./+-])(?:\./)?([\w.+-]+)(/?)")
 MAX_SCRIPT_BYTES = 1 << 20
 
 
@@ -40,6 +41,8 @@ class CommandLine:
     folder: str
     """What relative paths start from."""
     toolchain: Path | None = None
+    neighbours: tuple[str, ...] = ()
+    """Entries of `folder` that a script of the command mentions."""
 
     @classmethod
     def parse(cls, oracle: str, settings: Settings) -> CommandLine:
@@ -52,7 +55,8 @@ class CommandLine:
             program = named_program(settings.compiler, "--compiler")
         else:
             program = _find(name, settings.toolchain)
-        return cls(program, tuple(group_flags(words)), os.getcwd(), settings.toolchain)
+        groups, folder = tuple(group_flags(words)), os.getcwd()
+        return cls(program, groups, folder, settings.toolchain, _mentioned(program, words, folder))
 
     @property
     def words(self) -> list[str]:
@@ -68,11 +72,24 @@ class CommandLine:
 
     def marking(self, file: Path) -> CommandLine:
         """If no `{}` was given, put it where the input was pasted, else at the end."""
+        # A link to the input would stand where a script expects the candidate.
+        neighbours = tuple(name for name in self.neighbours if name != file.name)
         if any(FILE_MARK in word for word in self.words):
-            return self
+            return replace(self, neighbours=neighbours)
         pasted = [word for word in self.words if Path(word).name == file.name]
         words = [FILE_MARK if word in pasted[:1] else word for word in self.words]
-        return replace(self, groups=tuple(group_flags(words if pasted else [*words, FILE_MARK])))
+        groups = tuple(group_flags(words if pasted else [*words, FILE_MARK]))
+        return replace(self, groups=groups, neighbours=neighbours)
+
+    def furnish(self, folder: Path) -> None:
+        """Make the relative paths inside scripts hold in a run's `folder`."""
+        for name in self.neighbours:
+            original = Path(self.folder, name)
+            # What a script might write to is copied, so that the user's file stays as it is.
+            if original.is_file() and not os.access(original, os.X_OK):
+                shutil.copyfile(original, folder / name)
+            elif original.exists():
+                (folder / name).symlink_to(original)
 
     def options(self) -> tuple[str, ...]:
         """What might be dropped."""
@@ -94,7 +111,8 @@ class CommandLine:
         """With paths that hold in any folder. The output goes to the run's own."""
         words = [str(self.program)]
         for group in self.marking(file).groups:
-            words += _local_output(group) if is_output(group) else anchor_paths(group, self.folder)
+            local = is_output(group)
+            words += _local_output(group, file) if local else anchor_paths(group, self.folder)
         return [word.replace(FILE_MARK, str(file)) for word in words]
 
     def standalone(self, file: Path) -> tuple[tuple[str, ...], dict[str, bytes]]:
@@ -109,7 +127,7 @@ class CommandLine:
             words = [*(rest if first.endswith("/env") else [Path(first).name, *rest]), *words]
             words = [word for word in words if word != "-S"]
         for group in self.marking(file).groups:
-            for word in _local_output(group) if is_output(group) else group:
+            for word in _local_output(group, file) if is_output(group) else group:
                 path = Path(self.folder, word)
                 if not is_output(group) and (script := _script(path)):
                     files[path.name], word = script, path.name
@@ -180,17 +198,37 @@ def _find(name: str, toolchain: Path | None) -> Path:
     return path
 
 
+def _mentioned(program: Path, words: Sequence[str], folder: str) -> tuple[str, ...]:
+    files = [
+        program,
+        *(Path(folder, word) for word in words if not word.endswith(PROGRAM_SUFFIXES)),
+    ]
+    texts = [os.fsdecode(script) for file in files if (script := _script(file))]
+    texts += [word for word in words if " " in word]
+    mentions = {match for text in texts for match in RELATIVE_PATH.findall(text)}
+    return tuple(
+        sorted(
+            {
+                name
+                for name, slash in mentions
+                if slash or os.path.isfile(os.path.join(folder, name))
+            }
+            & set(os.listdir(folder))
+        )
+    )
+
+
 def _key(group: tuple[str, ...]) -> str:
     return group[0].partition("=")[0]
 
 
-def _local_output(group: tuple[str, ...]) -> list[str]:
+def _local_output(group: tuple[str, ...], file: Path) -> list[str]:
     """Runs must not write over each other's output, or the user's."""
     option, equals, value = group[0].partition("=")
     target, *rest = [value, *group[1:]] if equals else group[1:] or [""]
-    if target.startswith("/dev/") or "/" not in target or FILE_MARK in target:
+    if not target or target.startswith("/dev/"):
         return list(group)
-    name = Path(target).name
+    name = Path(target).name.replace(FILE_MARK, file.name)
     return [f"{option}={name}", *rest] if equals else [option, name, *rest]
 
 

@@ -11,7 +11,6 @@ from typing import Any
 
 from oracles import process, standalone
 from oracles.environment import (
-    Environment,
     build_stamp,
     environment_of,
     find_program,
@@ -88,7 +87,7 @@ class IreeOracle(Oracle):
         self._compiler = self._binary = _find_compiler(settings)
         self._environment = environment_of(self._compiler)
         programs = self._environment.iree_programs if self._environment else None
-        # The wheel's script only starts the binary, at ten times the cost. Other scripts may do more.
+        # The wheel's script only starts the binary, slowly. Another script might do more.
         is_wheel = programs and b"iree.compiler.tools" in self._compiler.read_bytes()
         if programs and is_wheel and "IREE_TOOL_PATH" not in os.environ:
             self._binary = programs / COMPILER
@@ -191,7 +190,7 @@ class IreeOracle(Oracle):
     def close(self) -> None:
         self._toolchain.close()
 
-    def _readers(self) -> list[Reader]:
+    def _readers(self) -> Sequence[Reader]:
         if self._settings.opt_tool is not None:
             return [OptReader(named_program(self._settings.opt_tool, "--opt-tool"))]
         if self._environment and (readers := iree_readers(self._environment)):
@@ -201,7 +200,7 @@ class IreeOracle(Oracle):
 
     def _find_runtime(self) -> Path:
         python = find_python(self._settings.toolchain)
-        candidates: list[Environment | None] = [self._environment, python and inspect(python)]
+        candidates = [self._environment, inspect(python) if python else None]
         for environment in (*candidates, own_environment()):
             if environment and "iree.runtime" in environment.folders:
                 return environment.python

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from oracles import process
@@ -13,6 +14,7 @@ from oracles.signatures import outcome_of
 from oracles.symbols import offsets_only_environment
 
 NO_THREADS = "--mlir-disable-threading"
+TRACE_BANNER = "include the crash backtrace"
 
 
 def run_in(
@@ -33,11 +35,13 @@ def run_mlir_tool(
     with scratch_folder() as folder:
         again = run_in(folder, [*argv, NO_THREADS], limits, env)
     crashed = again.signature is not None and again.signature.kind in ("signal", "check")
-    return again if crashed or again.status == "cancelled" else outcome
+    return replace(again if crashed or again.status == "cancelled" else outcome, calls=2)
 
 
 def _lacks_trace(outcome: Outcome) -> bool:
     signature = outcome.signature
-    if signature is None or signature.kind not in ("signal", "check"):
+    if signature is None or signature.frames or signature.stage:
         return False
-    return not (signature.frames or signature.stage)
+    return signature.kind == "signal" or (
+        signature.kind == "check" and TRACE_BANNER in outcome.output
+    )

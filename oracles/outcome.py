@@ -73,3 +73,5 @@ class Outcome:
     """For a mismatch: the error as a multiple of the tolerance, in the mildest seed."""
     advice: str = ""
     """For `resources` and `setup`: the cause and the next step."""
+    calls: int = 1
+    """Compiler runs that this took: two if a crash had to be repeated for its stack trace."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from oracles.protocol import Oracle, Settings, SetupError
 
@@ -28,26 +28,24 @@ def names() -> list[str]:
 
 def create(name: str, settings: Settings) -> Oracle:
     """Raises `SetupError` for an unknown name, a missing compiler or a setting out of place."""
-    return _factory(name)(settings)
+    factory: Callable[[Settings], Oracle] = _factory(name)
+    return factory(settings)
 
 
-def _factory(name: str) -> Callable[[Settings], Oracle]:
-    factory: Callable[[Settings], Oracle]
+def _factory(name: str) -> Any:
     if name in BUILT_IN:
         module, attribute = BUILT_IN[name]
-        factory = getattr(importlib.import_module(module), attribute)
-        return factory
+        return getattr(importlib.import_module(module), attribute)
     if (plugin := _plugins().get(name)) is None:
         raise SetupError(
             f"There is no oracle called {name!r}. Choose one of: {', '.join(names())}."
         )
     try:
-        factory = plugin.load()
+        return plugin.load()
     except Exception as error:
         raise SetupError(
             f"The oracle {name!r} ({plugin.value}) does not load: {error}. Reinstall its package."
         ) from error
-    return factory
 
 
 def _plugins() -> dict[str, EntryPoint]:

@@ -23,8 +23,6 @@ NOT_EXECUTABLE, NOT_FOUND = 126, 127
 
 class ScriptOracle(Oracle):
     name = "script"
-    # A test may well wait for something: a hang of its own, or another machine.
-    smaller_is_faster = False
 
     def __init__(self, settings: Settings) -> None:
         reject_unused(self.name, settings, "toolchain", "opt_tool")
@@ -44,6 +42,7 @@ class ScriptOracle(Oracle):
 
     def run(self, file: Path, limits: Limits) -> Outcome:
         with scratch_folder() as folder:
+            self._command.furnish(folder)
             # A copy and not a link, since a test is free to change its file.
             candidate = Path(shutil.copyfile(file, folder / (self._input_name or file.name)))
             env = {**self._command.env, "TMPDIR": str(folder)}
@@ -59,7 +58,7 @@ class ScriptOracle(Oracle):
             last_line = finished.output.strip().rpartition("\n")[2][:300]
             advice = (
                 f"The test could not run a program: {last_line or f'exit {finished.status}'}. "
-                "It runs in a folder of its own, so paths inside it must be absolute."
+                "It runs in a folder of its own; try absolute paths inside it."
             )
             return replace(outcome, status="setup", advice=advice)
         return outcome

@@ -26,7 +26,7 @@ from oracles.options import comparison_args, reject_unused
 from oracles.outcome import Outcome
 from oracles.process import Finished
 from oracles.protocol import Form, Limits, Oracle, Preparation, Repro, Settings, SetupError
-from oracles.readers import limits_for
+from oracles.readers import Unreadable, limits_for
 from oracles.scratch import scratch_folder
 from oracles.signatures import outcome_of
 from oracles.standalone.convert import BYTECODE_MAGIC
@@ -188,7 +188,10 @@ class XlaOracle(Oracle):
             return read_devices(file)
         convert = self._toolchain.to_generic if is_bytecode else self._toolchain.proto_to_text
         with scratch_folder() as folder:
-            convert(file, folder / "text")
+            try:
+                convert(file, folder / "text")
+            except Unreadable:
+                return Devices()  # Whoever reads the program next will say what is wrong with it.
             return read_devices(folder / "text")
 
     def _all_flags(self) -> list[str]:

@@ -13,14 +13,20 @@ REJECTED_FLAG = re.compile(
     r"|Unknown flags? in XLA_FLAGS.*|Flag parsing failed.*|Couldn't interpret value .* for flag.*"
     r"|No such compile option.*|While setting option .*|unrecognized (?:arguments|option).*"
     r"|'\S+' does not refer to a registered pass.*"
-    r"|no HAL target devices specified.*|target (?:backend|device) '?\S+ not registered.*"
+    r"|no HAL (?:target )?devices (?:specified|defined).*|unregistered device alias.*"
+    r"|target (?:backend|device) \S+ not registered.*|\w+ target not set; .*"
+    r"|device alias \S+ does not provide any executable targets.*|unknown custom value for --.*"
+    r"|64-bit code requested on a subtarget.*"
     r"|(?:Unknown|missing) (?:HIP|ROCM|CUDA) target.*|Resolution of CPU to CPU-features failed.*"
 )
+# Only as the last word: plugins that fail to load are logged, and the compile goes on.
 MISSING_PART = re.compile(
-    r"^(?:ModuleNotFoundError|ImportError): .*|error while loading shared libraries.*"
-    r"|^cannot (?:get devices|run the program): .*|can't open file '.*",
+    r"(?:^(?:ModuleNotFoundError|ImportError): |error while loading shared libraries"
+    r"|can't open file ').*(?=\s*\Z)",
     re.M,
 )
+NO_DEVICES = re.compile(r"^cannot get devices: (.*)", re.M)
+CANNOT_RUN = re.compile(r"^cannot run the program: (.*)", re.M)
 OUT_OF_MEMORY = re.compile(
     r"std::bad_alloc|LLVM ERROR: out of memory|^\w*MemoryError\b|Cannot allocate memory"
     r"|RESOURCE_EXHAUSTED: Out of memory",
@@ -31,17 +37,25 @@ OUT_OF_MEMORY_ADVICE = (
 )
 MAX_QUOTE = 300
 
+_SETUP_ADVICE = {
+    REJECTED_FLAG: "The compiler rejects its flags: {}. Check what follows `--`.",
+    MISSING_PART: "The compiler cannot start: {}. Check its installation, or give --toolchain.",
+    NO_DEVICES: (
+        "XLA has no such devices: {}. For cuda, the toolchain needs jaxlib's CUDA plugin "
+        "(jax-cuda12-plugin and jax-cuda12-pjrt, 0.4.35 or later)."
+    ),
+    CANNOT_RUN: "--compare cannot run the program: {}. Change that, or leave --compare out.",
+}
+
 
 def complaint(output: str) -> tuple[Literal["setup", "resources"], str] | None:
     """The status and the advice, if the output of a failed run is such a complaint."""
     if DISK_FULL.search(output):
         return "setup", DISK_FULL_ADVICE
-    if match := REJECTED_FLAG.search(output):
-        quote = match[0][:MAX_QUOTE].rstrip(".")
-        return "setup", f"The compiler rejects its flags: {quote}. Check what follows `--`."
-    if match := MISSING_PART.search(output):
-        quote = match[0][:MAX_QUOTE].rstrip(".")
-        return "setup", f"The compiler cannot run: {quote}. Check its installation, or --toolchain."
+    for pattern, advice in _SETUP_ADVICE.items():
+        if match := pattern.search(output):
+            quote = match[pattern.groups].partition("  Try: ")[0][:MAX_QUOTE].rstrip(".")
+            return "setup", advice.format(quote)
     if OUT_OF_MEMORY.search(output):
         return "resources", OUT_OF_MEMORY_ADVICE
     return None

@@ -23,7 +23,11 @@ DIAGNOSTIC = re.compile(
     r'^(?![\s%]|"[\w.]+"\()(?:(?:(?!: (?:note|warning|remark): ).){1,4000}?: )?'
     r"(?:fatal )?error: (.*)"
 )
-LEADING_LOCATION = re.compile(r'^(?:"[^"]*"|callsite\(|fused[\[<]|unknown\b).*?: ')
+LEADING_LOCATION = re.compile(
+    r'^(?:"[^"]*"(?::[\d: to]+|\(.*?\))?|callsite\(.*?\)|fused[\[<].*?\]|unknown): '
+)
+RECOVERED_CRASH = re.compile(r"Failures have been detected while processing an MLIR pass pipeline")
+FAILING_PASS = re.compile(r"note: Pipeline failed while executing \[?`([^`]+)`")
 TRACEBACK = re.compile(
     r"^Traceback \(most recent call last\):\n((?:[ \t].*\n)+)([\w.]+)(?:: ?(.*))?$", re.M
 )
@@ -59,15 +63,25 @@ def diagnostics(output: str) -> list[Signature]:
     for line in output.splitlines():
         if "error: " in line and (match := DIAGNOSTIC.match(line)):
             message = essence(LEADING_LOCATION.sub("", match[1]))
-            found[Signature("diagnostic", message, weak=not message)] = None
+            found[_diagnostic(message, output)] = None
             if len(found) == MAX_ERRORS:
                 break
     return list(found)
 
 
+def _diagnostic(message: str, output: str) -> Signature:
+    if not RECOVERED_CRASH.match(message):
+        return Signature("diagnostic", message, weak=not message)
+    # Asked for a reproducer, MLIR catches the crash and tells only which pass it was in.
+    stage = FAILING_PASS.search(output)
+    return Signature("diagnostic", message, stage=stage[1] if stage else "", weak=True)
+
+
 def python_exception(output: str) -> Signature | None:
-    if tracebacks := TRACEBACK.findall(output):
-        body, name, message = tracebacks[-1]
+    """The last exception: earlier ones were handled, or only logged."""
+    traceback, exception = _last(TRACEBACK, output), _last(EXCEPTION, output)
+    if traceback and (exception is None or exception.start() < traceback.end()):
+        body, name, message = traceback.groups("")
         calls = [(PurePath(file).name, *rest) for file, *rest in PYTHON_FRAME.findall(body)][::-1]
         return Signature(
             "diagnostic",
@@ -76,9 +90,13 @@ def python_exception(output: str) -> Signature | None:
             place=f"{calls[0][0]}:{calls[0][1]}" if calls else "",
             frames=tuple(function for _, _, function in calls[:MAX_PYTHON_FRAMES]),
         )
-    if exception := EXCEPTION.search(output):
+    if exception:
         return Signature("diagnostic", essence(exception[2]), code=exception[1])
     return None
+
+
+def _last(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    return max(pattern.finditer(text), key=re.Match.start, default=None)
 
 
 def last_resort(output: str, status: int | None) -> Signature:

@@ -10,6 +10,7 @@ from oracles.masking import closing_bracket
 
 MAX_FRAMES = 3
 """Besides the rewrite pattern's. Deeper frames tell how an op was reached, which changes."""
+MAX_HANDLER_DEPTH = 32
 
 LLVM_FRAME = re.compile(
     r"^ *#(?P<index>\d+) +0x[0-9a-f]+ *(?P<name>.*?) ?"
@@ -30,8 +31,8 @@ SYSTEM_LIBRARY = re.compile(
     r"|ld-|_ctypes|libpython|python[\d.]*$|linux-vdso)"
 )
 SIGNAL_HANDLING = re.compile(
-    r"PrintStackTrace|SignalHandler|CrashRecovery|log_internal::|LogMessage|__restore_rt|_sigtramp"
-    r"|llvm_unreachable_internal|report_fatal_error|^(?:__GI_)?_*(?:abort|raise|assert_fail)"
+    r"PrintStackTrace|SignalHandler|log_internal::|LogMessage|__restore_rt|_sigtramp"
+    r"|faulthandler_|llvm_unreachable_internal|report_fatal_error|^(?:__GI_)?_*(?:abort|raise|assert_fail\w*)$"
 )
 PLUMBING = re.compile(
     r"^(?:std|absl|Eigen|tsl|nanobind|pybind11|__gnu_cxx)::|^_|^(?:main|start_thread|clone3?)$"
@@ -40,6 +41,7 @@ PLUMBING = re.compile(
     r"|PatternApplicator|PatternRewriteDriver|applyPatterns|applyOpPatterns|OperationLegalizer"
     r"|OperationConverter|apply(?:Partial|Full)Conversion|walkAndApply|::walk$|executeAction"
     r"|^mlir::(?:Op\w*|Conversion|ConvertOpToLLVM)(?:Rewrite|Conversion)?Pattern(?:Base)?::"
+    r"|^mlir::(?:Op|RegisteredOperationName)::|DfsHloVisitorWithDefault"
     r"|HloPassInterface::|HloInstruction::(?:Visit|Accept)|PostOrderDFS|HloComputation::Accept"
 )
 ACCESSOR = re.compile(
@@ -99,23 +101,24 @@ def parse_trace(output: str) -> list[Frame]:
 
 def telling_frames(trace: list[Frame]) -> tuple[tuple[str, ...], str]:
     """The frames that go into a signature, and the name of the pass that was running."""
-    inside, stage = _split_at_pass(_below_signal_handler(trace))
+    trace = _below_signal_handler(trace)
+    inside, stage = _split_at_pass(trace)
     telling = [frame for frame in inside if _is_telling(frame)]
     labels = list(dict.fromkeys(frame.label for frame in telling))
     pattern = next((index for index, label in enumerate(labels) if PATTERN.search(label)), None)
     if pattern is not None:
         return (*labels[:pattern][:MAX_FRAMES], labels[pattern]), stage
     chosen = labels[:MAX_FRAMES]
-    if not stage and len(inside) < len(_below_signal_handler(trace)):
+    if not stage and len(inside) < len(trace):
         # In a stripped build the pass has no name, but it is still the frame that the runner calls.
         chosen += labels[MAX_FRAMES:][-1:]
     return tuple(chosen), stage
 
 
 def _below_signal_handler(trace: list[Frame]) -> list[Frame]:
-    """Handlers may have no names, but the kernel's return through libc comes after them."""
+    """LLVM's own handler may have no name, but the return through libc follows it."""
     start = 0
-    for index, frame in enumerate(trace[:24]):
+    for index, frame in enumerate(trace[:MAX_HANDLER_DEPTH]):
         if SIGNAL_HANDLING.search(frame.name):
             start = index + 1
     rest = trace[start:]

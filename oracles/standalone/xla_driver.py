@@ -7,22 +7,26 @@ from __future__ import annotations
 
 import argparse
 import ctypes
+import faulthandler
 import importlib
 import os
 import signal
 import sys
+import threading
+import time
 from pathlib import Path
 from typing import Any
 
+SS_DISABLE = 2
 _handlers: list[Any] = []
 
 
 def print_frames_on_crash() -> None:
     """A segfault in jaxlib prints nothing. Print each frame as library+offset."""
     libc = ctypes.CDLL(None)
-    if not hasattr(libc, "backtrace"):
+    if sys.platform != "linux" or not hasattr(libc, "backtrace"):
         return
-    frames, info = (ctypes.c_void_p * 128)(), (ctypes.c_void_p * 4)()
+    frames, info = (ctypes.c_size_t * 128)(), (ctypes.c_size_t * 4)()
     libc.backtrace(frames, 1)  # The first call loads the unwinder, which a handler must not do.
 
     def handle(number: int) -> None:
@@ -38,6 +42,17 @@ def print_frames_on_crash() -> None:
     _handlers.append(ctypes.CFUNCTYPE(None, ctypes.c_int)(handle))
     for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
         libc.signal(number.value, _handlers[-1])
+
+    # After a crash inside malloc, `handle` waits for ever. faulthandler runs before it, in C.
+    def end_if_stuck(crashed: int) -> None:
+        os.read(crashed, 1)
+        time.sleep(2)
+        os._exit(128 + signal.SIGSEGV)
+
+    reader, writer = os.pipe()
+    threading.Thread(target=end_if_stuck, args=[reader], daemon=True).start()
+    faulthandler.enable(writer, all_threads=False)
+    libc.sigaltstack((ctypes.c_size_t * 3)(0, SS_DISABLE, 0), None)  # Too small for Python.
 
 
 def read_mlir(file: Path) -> str:
@@ -98,7 +113,9 @@ def build(text: str, devices: list[Any], args: argparse.Namespace, *overrides: A
     if not hasattr(client, "compile_and_load"):
         return client.compile(text, options)
     method = client.compile if args.gpu_target else client.compile_and_load
-    with mlir.make_ir_context():
+    with mlir.make_ir_context() as context:
+        # The parser holds the GIL, which the crash handler would wait for in another thread.
+        context.enable_multithreading(False)
         return method(mlir.ir.Module.parse(text), xla_client.DeviceList(tuple(devices)), options)
 
 
@@ -110,8 +127,9 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--replicas", type=int, default=1)
     parser.add_argument("--gpu-target", type=Path, help="compile for this GPU without having it")
     parser.add_argument("--compare", metavar="FLAG=VALUE", help="run with and without this flag")
-    args, rest = parser.parse_known_args(argv) if "--compare" in argv else (None, [])
-    args = args or parser.parse_args(argv)
+    args, rest = parser.parse_known_args(argv)
+    if rest and not args.compare:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
 
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     count = f"--xla_force_host_platform_device_count={args.devices}"
