@@ -25,6 +25,8 @@ MODULE_START = re.compile(
 """A module's name, its entry's name and the tag of a computation, perhaps inside wrappers."""
 
 _LOCAL_ID = 0xFFFFFFFF
+# Weights in hexadecimal text read as well-formed fields, for as long as they go on.
+_MAX_OTHER_FIELDS = 50_000
 _UNIMPORTANT = {
     # Numbering and debug information, which a round trip may change,
     "HloModuleProto": {5, 6, 17, 23},
@@ -232,8 +234,12 @@ def _is_module(data: bytes | mmap, start: int, end: int) -> bool:
 
 def _members(data: bytes | mmap, start: int, end: int, number: int) -> list[tuple[int, int]]:
     """The spans of a message's length-delimited field; none if the message is malformed."""
-    spans, at = [], start
+    spans: list[tuple[int, int]] = []
+    at, count = start, 0
     while at < end:
+        count += 1
+        if count - len(spans) > _MAX_OTHER_FIELDS:
+            return []
         tag, at = _varint(data, at, end)
         wire_type = tag & 7
         if tag < 8 or wire_type not in (0, 1, 2, 5):

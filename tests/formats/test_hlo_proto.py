@@ -133,6 +133,18 @@ def test_other_bytes_are_no_module(data):
     )
 
 
+def test_text_that_reads_as_fields_is_not_followed_to_its_end():
+    class Counting(bytes):
+        furthest = 0
+
+        def __getitem__(self, part):
+            self.furthest = max(self.furthest, part.stop)
+            return super().__getitem__(part)
+
+    data = Counting(b"00" * 500_000)
+    assert hlo_proto.module_span(data) is None and data.furthest < len(data) / 2
+
+
 def test_a_module_that_is_cut_short_is_damaged():
     assert not hlo_proto.is_damaged(proto())
     assert hlo_proto.is_damaged(proto()[:200])
