@@ -114,7 +114,9 @@ class Oracle(Protocol):
 
     def with_flags(self, flags: Sequence[str]) -> Oracle:
         """The same oracle with other `flags`. It shares this one's workers."""
-        raise NotImplementedError
+        if tuple(flags) != self.flags:
+            raise NotImplementedError(f"{self.name} has flags, so it must define with_flags")
+        return self
 
     def repro(self, file: Path) -> Repro | None:
         """The standalone command for `file`, which it refers to by its base name."""
@@ -133,3 +135,4 @@ class Oracle(Protocol):
 
     def close(self) -> None:
         """Stop workers."""
+        return None

@@ -15,3 +15,9 @@ class DoesNotFail(ReduceError):
     """The input does not show a failure."""
 
     exit_status = 1
+
+
+class Interrupted(ReduceError):
+    """We were told to stop before there was any result."""
+
+    exit_status = 130

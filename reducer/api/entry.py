@@ -1,0 +1,164 @@
+"""The functions that users call."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from oracles import SetupError, Signature
+from oracles.scratch import DISK_FULL_ADVICE, scratch_folder
+from reducer import inputs
+from reducer.api.case import Opener, OracleChoice
+from reducer.api.clock import Clock
+from reducer.api.events import Listener
+from reducer.api.options import Options
+from reducer.api.run import run
+from reducer.engine.explore import Stopped
+from reducer.engine.order import size_of
+from reducer.errors import Interrupted, ReduceError
+from reducer.report.folder import OutputFolder
+from reducer.report.result import Result
+
+
+class Lowered(Protocol):
+    """A `jax.stages.Lowered`."""
+
+    def compiler_ir(self, dialect: str | None = None) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Script:
+    """A command that fails while compiling. It is run, and the module that failed is reduced."""
+
+    command: Sequence[str]
+
+
+Subject = str | os.PathLike[str] | Lowered | Script
+
+
+@dataclass(frozen=True)
+class Check:
+    """How an input fails."""
+
+    signature: Signature
+    output: str
+    label: str
+    """Which program failed, where the input holds several."""
+    oracle: str
+    ops: int
+    seconds: float
+    """Of one failing compile."""
+    oracle_calls: int
+    failure_rate: float
+    versions: dict[str, str]
+    notes: tuple[str, ...]
+
+
+def _is_text(subject: Subject) -> bool:
+    return isinstance(subject, str) and (
+        "\n" in subject or ("{" in subject and not os.path.exists(subject))
+    )
+
+
+def _sources(subject: Subject, scratch: Path) -> list[inputs.Source]:
+    if isinstance(subject, Script):
+        return inputs.capture(subject.command, scratch)
+    if isinstance(subject, str | os.PathLike) and not _is_text(subject):
+        return inputs.find_sources(Path(subject), scratch)
+    if not isinstance(subject, str):
+        subject = subject.compiler_ir("stablehlo").operation.get_asm(enable_debug_info=True)  # type: ignore[union-attr]
+    file = scratch / "program"
+    file.write_text(str(subject), encoding="utf-8")
+    return inputs.find_sources(file, scratch)
+
+
+@contextlib.contextmanager
+def _session(
+    options: Options, stop: threading.Event | None
+) -> Iterator[tuple[contextlib.ExitStack, Clock]]:
+    """Turns every expected trouble into a `ReduceError`."""
+    clock = Clock(options.budget, stop)
+    try:
+        with contextlib.ExitStack() as resources, clock:
+            yield resources, clock
+    except SetupError as error:
+        raise ReduceError(str(error)) from error
+    except Stopped:
+        if clock.interrupt.is_set():
+            raise Interrupted("Interrupted before the input was seen to fail.") from None
+        raise ReduceError(
+            "The budget ended before the input was seen to fail. Raise --budget."
+        ) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise ReduceError(DISK_FULL_ADVICE) from error
+
+
+def reduce(
+    subject: Subject,
+    oracle: OracleChoice = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    options: Options | None = None,
+    on_event: Listener | None = None,
+    stop: threading.Event | None = None,
+) -> Result:
+    """Reduces a failing program: a path, the text of one, a `jax.stages.Lowered` or a `Script`.
+
+    `oracle` is a name, an `Oracle`, or a function that says whether the file at a path shows the
+    bug; by default the input decides. Without `out`, no files stay. Setting `stop` ends the
+    reduction early with the best result so far.
+
+    Raises `DoesNotFail`, or `ReduceError` for a bad input or set-up.
+    """
+    options = options or Options()
+    with _session(options, stop) as (resources, clock):
+        scratch = resources.enter_context(scratch_folder())
+        folder = OutputFolder(Path(out) if out else resources.enter_context(scratch_folder()))
+        is_path = isinstance(subject, str | os.PathLike) and not _is_text(subject)
+        source = Path(subject) if is_path else None  # type: ignore[arg-type]
+        resources.enter_context(
+            folder.claim(resume=options.resume, overwrite=options.overwrite, source=source)
+        )
+        opener = Opener(oracle, options, clock.stop_all, resources, folder.journal)
+        case = opener.first_failing(_sources(subject, scratch))
+        result = run(case, options, folder, clock, on_event or (lambda event: None))
+    result.folder = folder.path if out else None
+    return result
+
+
+def check(
+    subject: Subject,
+    oracle: OracleChoice = None,
+    *,
+    options: Options | None = None,
+    stop: threading.Event | None = None,
+) -> Check:
+    """Says how a program fails, without reducing it. Takes and raises what `reduce` does."""
+    options = options or Options()
+    with _session(options, stop) as (resources, clock):
+        scratch = resources.enter_context(scratch_folder())
+        case = Opener(oracle, options, clock.stop_all, resources).first_failing(
+            _sources(subject, scratch)
+        )
+        target, trials = case.input.target(case.samples), case.input.trials
+        outcome = next(each for each in case.samples if target.matches(each))
+        return Check(
+            target.signature,
+            outcome.output,
+            case.source.label,
+            trials.oracle.name,
+            size_of(case.program).ops,
+            outcome.seconds,
+            trials.journal.calls,
+            target.rate,
+            dict(trials.oracle.versions()),
+            tuple(case.notes),
+        )

@@ -1,0 +1,50 @@
+"""Making constants."""
+
+from __future__ import annotations
+
+from reducer.dialects.structure import CONSTANTS, GLOBAL_LOADS
+from reducer.ir import Graph, Op, Program, Type, Value
+
+TENSOR_CONSTANTS = {
+    "hlo": "hlo.constant",
+    "stablehlo": "stablehlo.constant",
+    "mhlo": "mhlo.constant",
+}
+PLAIN_ELEMENTS = ("f", "bf", "i", "ui", "si", "complex")
+SIZE_CONSTANTS = frozenset({"torch.constant.int", "arith.constant", "stablehlo.constant"})
+"""Those whose `value` can spell an extent."""
+
+
+def _tensor_constant(graph: Graph) -> str:
+    dialects = {name.partition(".")[0] for name in {op.name for op in graph.ops}}
+    return next((op for each, op in TENSOR_CONSTANTS.items() if each in dialects), "arith.constant")
+
+
+def constant_name(graph: Graph, type: Type) -> str | None:
+    """The op that makes a constant of `type` in this program, if there is one."""
+    if not (type.static and type.element.startswith(PLAIN_ELEMENTS)) or type.extra:
+        return None
+    if type.kind == "tensor":
+        return graph.derived(_tensor_constant)
+    if type.kind == "vtensor":
+        return "torch.vtensor.literal"
+    is_number = type.kind in ("scalar", "vector") and not type.element.startswith("complex")
+    return "arith.constant" if is_number else None
+
+
+def splat(program: Program, value: Value, number: int = 1) -> Op | None:
+    """An op that defines `value`. One is the default since zero folds most things away."""
+    name = constant_name(program.graph, value.type)
+    return program.codec.with_splat(Op(name, results=(value,)), number) if name else None
+
+
+def is_constant(op: Op) -> bool:
+    return op.name in CONSTANTS
+
+
+def holds_weights(program: Program, op: Op) -> bool:
+    """Whether `op` brings in bulky data, as a constant or by loading a global."""
+    names = op.attrs.references if op.name in GLOBAL_LOADS else ()
+    holders = [each for name in names for each in program.graph.symbols.get(name, ())]
+    literals = (program.codec.literal(each) for each in (holders or [op] * is_constant(op)))
+    return any(literal and literal.bulky for literal in literals)

@@ -1,0 +1,33 @@
+"""Which rule an op has."""
+
+from __future__ import annotations
+
+from reducer.dialects.regions import FLOWS
+from reducer.dialects.shapes import general, linalg, torch, windows, xla
+from reducer.dialects.shapes.site import Rule
+from reducer.dialects.structure import CONSTANTS, GLOBAL_LOADS, LISTS
+from reducer.ir import Op
+
+_GROUPS: dict[frozenset[str], Rule] = {
+    frozenset(FLOWS): general.flow,
+    frozenset({"sdy.manual_computation"}): general.manual_computation,
+    CONSTANTS | LISTS: general.free,
+    GLOBAL_LOADS | {"util.global.store"}: general.global_access,
+    **xla.RULES,
+    **windows.RULES,
+    **linalg.RULES,
+    **torch.RULES,
+}
+RULES = {name: rule for names, rule in _GROUPS.items() for name in names}
+DIALECT_RULES: dict[str, Rule] = {
+    "arith": general.elementwise,
+    "math": general.elementwise,
+    "complex": general.elementwise,
+    "linalg": linalg.structured,
+}
+
+
+def rule_for(op: Op) -> Rule | None:
+    if op.is_function:
+        return general.function
+    return RULES.get(op.name) or DIALECT_RULES.get(op.name.partition(".")[0])

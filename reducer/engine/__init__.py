@@ -1,0 +1,1 @@
+"""The searches, and the one gate that accepts a candidate."""

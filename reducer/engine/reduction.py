@@ -1,0 +1,146 @@
+"""Runs the schedule to a fixpoint, and remembers the way."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from reducer.engine import schedule
+from reducer.engine.explore import Verdict, explore
+from reducer.engine.order import is_smaller, op_count
+from reducer.engine.steps import Move, Search, finish
+from reducer.ir import Program
+from reducer.passes.scrub import leftovers
+
+FINE_PRECISION = 64
+ROUGH_PRECISION = 4
+TRAIL = 40
+
+
+class Gate(Protocol):
+    """Says whether a candidate still shows the bug."""
+
+    @property
+    def rough(self) -> bool:
+        """The bug fades gradually, as a hang does, so an exact threshold is not worth finding."""
+        ...
+
+    def decide(
+        self, candidate: Program, move: Move, cancel: threading.Event | None, hurry: bool
+    ) -> Verdict:
+        """With `hurry`, a run may be stopped once it looks like passing."""
+        ...
+
+    def accept(self, candidate: Program, verdict: Verdict) -> None:
+        """The candidate is the best so far."""
+        ...
+
+    def review(self, best: Program) -> None:
+        """Once halving has stalled. Raises if there turns out to be no bug."""
+        ...
+
+    def reconsider(self, trail: Sequence[Program]) -> Program | None:
+        """Between rounds. If the verdicts so far were unsound, the program to go on from."""
+        ...
+
+
+@dataclass(frozen=True)
+class NearMiss:
+    """A candidate one edit away from the best, on which the bug does not show."""
+
+    description: str
+    compiles: bool
+    redo: Callable[[Program], Program | None] | None
+
+
+@dataclass
+class Reduction:
+    best: Program
+    gate: Gate
+    jobs: int = 1
+    stop: threading.Event = field(default_factory=threading.Event)
+    on_step: Callable[[Move, Program | None], None] = lambda move, improved: None
+    trail: list[Program] = field(default_factory=list)
+    """The last few programs that were best."""
+    near_misses: dict[Hashable, NearMiss] = field(default_factory=dict)
+    """Those since the ops last changed."""
+    _known: set[Hashable] = field(default_factory=set)
+
+    def run(self, suspects: Sequence[int] = ()) -> Program:
+        """Raises `Stopped` if told to stop; `best` is then still a valid result."""
+        self.trail.append(self.best)
+        self._explore(schedule.opening(suspects), hurry=True)
+        self.gate.review(self.best)
+        self._explore(schedule.coarse(), hurry=True)
+        if self._reconsider():
+            self._explore(schedule.coarse(), hurry=True)
+        precision = ROUGH_PRECISION if self.gate.rough else FINE_PRECISION
+        hurry = True
+        while True:
+            before = self.best
+            self._explore(schedule.fine(frozenset(self._known), precision), hurry)
+            if not self._reconsider() and self.best is before and not hurry:
+                return self.best
+            hurry = False
+
+    def scrub(self) -> list[str]:
+        """Removes the user's names. Returns what the bug would not let go of."""
+        misses = self.near_misses
+        self.near_misses = {}
+        try:
+            self._explore(schedule.scrubbing(), hurry=False)
+        finally:
+            self.near_misses = misses
+        return leftovers(self.best)
+
+    def nearest_passing(self) -> Program | None:
+        """A program that compiles and is one edit away from the best one.
+
+        The edit is made again on the best program, which may have been scrubbed since.
+        """
+        for miss in [miss for miss in self.near_misses.values() if miss.compiles and miss.redo][
+            ::-1
+        ][:3]:
+            candidate = miss.redo and miss.redo(self.best)
+            if candidate and is_smaller(candidate, self.best):
+                move = Move("nearest passing", renames=True)
+                outcome = self.gate.decide(candidate, move, None, hurry=False).outcome
+                if outcome and outcome.status == "passed":
+                    return candidate
+        return None
+
+    def _reconsider(self) -> bool:
+        program = self.gate.reconsider(self.trail)
+        if program:
+            self._known.clear()
+            self.near_misses.clear()
+            if program is not self.best:
+                self.best = program
+                del self.trail[self.trail.index(program) + 1 :]
+                self.on_step(Move("back off"), program)
+        return program is not None
+
+    def _explore(self, search: Search, hurry: bool) -> None:
+        def decide(candidate: Program, move: Move, cancel: threading.Event) -> Verdict:
+            return self.gate.decide(candidate, move, cancel, hurry)
+
+        explore(search(self.best, finish), decide, self._commit, self.jobs, self.stop)
+
+    def _commit(self, move: Move, candidate: Program, verdict: Verdict) -> None:
+        if verdict.kept:
+            if candidate.graph.derived(op_count) != self.best.graph.derived(op_count):
+                self._known.clear()
+                self.near_misses.clear()
+            self.near_misses.pop(move.key, None)
+            self.best = candidate
+            self.trail[:] = [*self.trail[-TRAIL:], candidate]
+            self.gate.accept(candidate, verdict)
+        elif move.key is not None and not verdict.guess:
+            self._known.add(move.key)
+            if verdict.outcome and move.description:
+                compiles = verdict.outcome.status == "passed"
+                self.near_misses.pop(move.key, None)
+                self.near_misses[move.key] = NearMiss(move.description, compiles, move.redo)
+        self.on_step(move, candidate if verdict.kept else None)

@@ -1,0 +1,1 @@
+"""Files to programs and back: generic MLIR, HLO text and HLO protos."""

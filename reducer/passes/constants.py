@@ -1,0 +1,88 @@
+"""Turning constants into arguments or splats, and computations into constants."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reducer.dialects.constants import holds_weights, is_constant
+from reducer.dialects.structure import TUPLE_ELEMENTS, can_be_argument, counts
+from reducer.ir import Graph, Op, Program
+from reducer.ir.rewrite import map_ops, replace_ops
+from reducer.passes.cut import cut
+from reducer.passes.edit import Edit, edit_op
+from reducer.passes.liveness import Style, is_open
+
+
+def _weights_to_arguments(program: Program) -> Program | None:
+    return cut(program, [op for op in program.graph.ops if holds_weights(program, op)])
+
+
+def _weights_to_splats(program: Program) -> Program:
+    def splat(op: Op) -> Op:
+        literal = program.codec.literal(op)
+        return program.codec.with_splat(op, 1) if literal and literal.bulky else op
+
+    return program.with_root(map_ops(program.root, splat))
+
+
+def strip_weights(program: Program) -> Iterator[Edit]:
+    """Be rid of all bulky data at once, so that it need not be written again."""
+    literals = (
+        program.codec.literal(op) for op in program.graph.ops if is_constant(op) or op.symbol
+    )
+    if any(literal and literal.bulky for literal in literals):
+        yield Edit("weights to arguments", "with the weights as arguments", _weights_to_arguments)
+        yield Edit("weights to splats", "with all weights set to 1", _weights_to_splats)
+
+
+def _to_argument(program: Program, op: Op) -> Program | None:
+    return cut(program, [op])
+
+
+def constants_to_arguments(program: Program) -> Iterator[Edit]:
+    """Also takes a tuple that is an argument apart."""
+    graph = program.graph
+    for op in graph.ops:
+        from_argument = op.name in TUPLE_ELEMENTS and op.operands[0] not in graph.producer
+        can_go = is_constant(op) or (from_argument and is_open(graph, graph.block_of[op]))
+        if can_go and can_be_argument(op.results[0].type):
+            yield edit_op(op, "with an argument in place of a constant", _to_argument)
+
+
+def _to_splat(program: Program, op: Op, number: int) -> Program:
+    splat = program.codec.with_splat(op, number)
+    return program.with_root(replace_ops(program.root, {op.uid: [splat]}))
+
+
+def splat_constants(program: Program) -> Iterator[Edit]:
+    """Make a constant or a global all ones, or all zeros."""
+    for number in (1, 0):
+        for op in program.graph.ops:
+            if (literal := program.codec.literal(op)) and not literal.splat:
+                yield edit_op(op, f"with a constant set to {number}", _to_splat, number)
+
+
+def _feeders(graph: Graph, op: Op) -> list[Op]:
+    """`op`, and the ops of its block that serve nothing else."""
+    cone = {op: None}
+    for other in reversed(graph.block_of[op].ops):
+        users = [user for value in other.results for user in graph.users.get(value, ())]
+        if users and all(user in cone for user in users):
+            cone[other] = None
+    return list(cone)
+
+
+def _fold(program: Program, op: Op) -> Program | None:
+    return cut(program, _feeders(program.graph, op), Style(constants=True))
+
+
+def fold_to_constants(program: Program) -> Iterator[Edit]:
+    """Put a constant in the place of ops that depend on no argument, for bugs that need one."""
+    graph = program.graph
+    fixed: set[Op] = set()
+    for op in graph.ops:
+        if op.results and all(graph.producer.get(value) in fixed for value in op.operands):
+            fixed.add(op)
+    for op in reversed(graph.ops):
+        if op in fixed and graph.is_used(op) and sum(map(counts, _feeders(graph, op))) > 1:
+            yield edit_op(op, f"with a constant in place of {op.name}", _fold)

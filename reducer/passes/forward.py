@@ -1,0 +1,53 @@
+"""Bypassing an op, or a chain of ops, that ends in the type that it started with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reducer.dialects.constants import is_constant
+from reducer.ir import Graph, Op, Program, Value
+from reducer.passes.cut import cut
+from reducer.passes.edit import Edit, edit_op
+from reducer.passes.liveness import entry_returns
+
+LONGEST_CHAIN = 8
+
+
+def _chains(graph: Graph, op: Op, result: Value) -> Iterator[tuple[Value, tuple[Op, ...]]]:
+    """The nearest values upstream with the type of `result`, each with the ops in between."""
+    paths, seen = [(op,)], set()
+    while paths:
+        path = paths.pop(0)
+        for value in path[-1].operands:
+            producer = graph.producer.get(value)
+            if value in seen or (producer and is_constant(producer)):
+                continue
+            seen.add(value)
+            if value.type.bare == result.type.bare:
+                yield value, path
+            elif producer and len(path) < LONGEST_CHAIN:
+                paths.append((*path, producer))  # type: ignore[arg-type]
+
+
+def _forward(program: Program, op: Op, index: int, uid: int) -> Program | None:
+    graph = program.graph
+    for value, chain in _chains(graph, op, op.results[index]) if index < len(op.results) else ():
+        if value.uid == uid:
+            gone = [op] if len(op.results) == 1 else []
+            for link in chain[1:]:
+                if all(user in gone for each in link.results for user in graph.users.get(each, ())):
+                    gone.append(link)
+            return cut(program, gone, rewire={op.results[index]: value})
+    return None
+
+
+def forward_operands(program: Program) -> Iterator[Edit]:
+    """Replace a result by an operand of the same type, or by one further upstream."""
+    graph = program.graph
+    returns = graph.derived(entry_returns)
+    for op in reversed(graph.ops):
+        for index, result in enumerate(op.results):
+            # For a result that is only returned, this is the same as deleting the op.
+            if not returns.issuperset(graph.users.get(result, ())):
+                for value, _ in _chains(graph, op, result):
+                    yield edit_op(op, f"with {op.name} bypassed", _forward, index, value.uid)

@@ -1,0 +1,88 @@
+"""Shrinking extents and dropping axes of size 1."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+from reducer.dialects.constants import is_constant
+from reducer.dialects.shapes import Guessing, ShapeSystem
+from reducer.dialects.shapes.extents import Extent
+from reducer.ir import Program
+from reducer.passes.cut import cut
+from reducer.passes.edit import Edit
+
+Key = tuple[int, ...]
+
+
+@lru_cache(maxsize=4)
+def system(program: Program, guessing: Guessing) -> ShapeSystem:
+    return ShapeSystem(program, guessing)
+
+
+def _find(shapes: ShapeSystem, key: Key) -> Extent | None:
+    return next((extent.root for extent in shapes.unknowns.extents if extent.key == key), None)
+
+
+@dataclass(frozen=True)
+class Dial:
+    """A class of extents that can be turned down."""
+
+    key: Key
+    guessing: Guessing
+    low: int
+    description: str
+
+    def size(self, program: Program) -> int:
+        extent = _find(system(program, self.guessing), self.key)
+        return extent.size or 0 if extent and not extent.pinned else 0
+
+    def turned(self, program: Program, limit: int) -> Program | None:
+        shapes = system(program, self.guessing)
+        extent = _find(shapes, self.key)
+        return shapes.shrunk(extent, limit) if extent else None
+
+
+def dials(program: Program, guessing: Guessing) -> list[Dial]:
+    shapes = system(program, guessing)
+    if guessing is Guessing.EQUAL and not shapes.unruled:
+        return []
+    return [Dial(e.key, guessing, e.low, _describe(program, e)) for e in shapes.shrinkable()]
+
+
+def _describe(program: Program, extent: Extent) -> str:
+    graph = program.graph
+    if op := graph.op_by_uid.get(extent.key[0]):
+        return f"a size in the attributes of {op.name}"
+    value = graph.value_by_uid[extent.key[0]]
+    if value in graph.producer:
+        return f"axis {extent.key[-1]} of the result of {graph.producer[value].name}"
+    users = graph.users.get(value)
+    return f"axis {extent.key[-1]} of " + (
+        f"an operand of {users[0].name}" if users else "an argument"
+    )
+
+
+def capped(program: Program, guessing: Guessing, cap: int) -> Program:
+    """With all extents at once as near to `cap` as they can be."""
+    return system(program, guessing).capped(cap)
+
+
+def _drop_axis(program: Program, key: Key) -> Program | None:
+    shapes = system(program, Guessing.RELATED)
+    extent = _find(shapes, key)
+    if extent not in shapes.units():
+        return None
+    flat = shapes.without_axes({extent})
+    used = {op.uid for op in program.graph.ops if is_constant(op) and program.graph.is_used(op)}
+    idle = [op for op in flat.graph.ops if op.uid in used and not flat.graph.is_used(op)]
+    return cut(flat, idle) if idle else flat
+
+
+def drop_unit_dimensions(program: Program) -> Iterator[Edit]:
+    # Later axes first: a key holds an axis number, which dropping an earlier axis would shift.
+    for key in sorted(
+        (extent.key for extent in system(program, Guessing.RELATED).units()), reverse=True
+    ):
+        yield Edit(("axis", key), "without a dimension of size 1", partial(_drop_axis, key=key))

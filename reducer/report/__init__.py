@@ -1,0 +1,1 @@
+"""The output folder: result.json, the report, the repro script and the zip."""
