@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oracles.environment import (
+    IREE_DISTRIBUTIONS,
+    JAX_DISTRIBUTIONS,
     build_stamp,
     environment_of,
     find_program,
@@ -20,7 +22,16 @@ from oracles.environment import (
     program_folders,
     reported_version,
 )
-from oracles.flags import FILE_MARK, OPTION, PROGRAM_SUFFIXES, anchor_paths, group_flags, is_output
+from oracles.flags import (
+    FILE_MARK,
+    OPTION,
+    PROGRAM_SUFFIXES,
+    anchor_paths,
+    bundle_paths,
+    group_flags,
+    is_output,
+    small_text,
+)
 from oracles.protocol import Settings, SetupError
 from oracles.readers import OptReader, Reader
 from oracles.toolchain import Toolchain, iree_readers, jax_readers
@@ -29,8 +40,9 @@ OPT_TOOL = re.compile(r"(?!hlo-)[\w.-]+-opt(?:-[\d.]+)?")
 SIBLING_TOOL = re.compile(r"([\w.-]+)-(?:compile|translate|run-mlir|runner|lsp-server)(-[\d.]+)?")
 INTERPRETER = re.compile(r"python[\d.]*|(?:ba|da|z)?sh|perl|env")
 DIALECT_FLAG = re.compile(r"--?(?:load-dialect-plugin|load-pass-plugin|irdl-file|no-implicit-mod)")
+MAX_COPIED_BYTES = 1 << 26
+
 RELATIVE_PATH = re.compile(r"(?<![\w./+-])(?:\./)?([\w.+-]+)(/?)")
-MAX_SCRIPT_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -86,7 +98,8 @@ class CommandLine:
         for name in self.neighbours:
             original = Path(self.folder, name)
             # What a script might write to is copied, so that the user's file stays as it is.
-            if original.is_file() and not os.access(original, os.X_OK):
+            is_data = original.is_file() and not os.access(original, os.X_OK)
+            if is_data and original.stat().st_size <= MAX_COPIED_BYTES:
                 shutil.copyfile(original, folder / name)
             elif original.exists():
                 (folder / name).symlink_to(original)
@@ -120,30 +133,31 @@ class CommandLine:
         files: dict[str, bytes] = {}
         on_path = find_program(self.program.name, self.toolchain) or shutil.which(self.program.name)
         words = [self.program.name]
-        if not on_path and (script := _script(self.program)) and script.startswith(b"#!"):
+        if not on_path and (script := small_text(self.program)) and script.startswith(b"#!"):
             files[self.program.name] = script
             # By its interpreter, since the copy is not executable.
             first, *rest = os.fsdecode(script[2:].partition(b"\n")[0]).split()
             words = [*(rest if first.endswith("/env") else [Path(first).name, *rest]), *words]
             words = [word for word in words if word != "-S"]
         for group in self.marking(file).groups:
-            for word in _local_output(group, file) if is_output(group) else group:
-                path = Path(self.folder, word)
-                if not is_output(group) and (script := _script(path)):
-                    files[path.name], word = script, path.name
-                words.append(word.replace(FILE_MARK, file.name))
-        return tuple(words), files
+            if is_output(group):
+                words += _local_output(group, file)
+            else:
+                local, needed = bundle_paths(group, self.folder)
+                words += local
+                files |= needed
+        return tuple(word.replace(FILE_MARK, file.name) for word in words), files
 
     def versions(self) -> dict[str, str]:
         scripts = [Path(self.folder, word) for g in self.groups if not is_output(g) for word in g]
-        versions = {path.name: build_stamp(path) for path in scripts if _script(path)}
+        versions = {path.name: build_stamp(path) for path in scripts if small_text(path)}
         # An unknown program is not asked for its version: it might take that for a file.
         known = self.is_opt_tool or SIBLING_TOOL.fullmatch(self.program.name)
         release = reported_version(self.program) if known else None
         stamp = build_stamp(self.program)
         versions[self.program.name] = f"{release}, {stamp}" if release else stamp
         if environment := environment_of(self.program):
-            versions |= environment.versions("jax", "iree")
+            versions |= environment.versions(*JAX_DISTRIBUTIONS, *IREE_DISTRIBUTIONS)
         return versions
 
     def reading_toolchain(self, opt_tool: Path | None) -> Toolchain:
@@ -203,7 +217,7 @@ def _mentioned(program: Path, words: Sequence[str], folder: str) -> tuple[str, .
         program,
         *(Path(folder, word) for word in words if not word.endswith(PROGRAM_SUFFIXES)),
     ]
-    texts = [os.fsdecode(script) for file in files if (script := _script(file))]
+    texts = [os.fsdecode(script) for file in files if (script := small_text(file))]
     texts += [word for word in words if " " in word]
     mentions = {match for text in texts for match in RELATIVE_PATH.findall(text)}
     return tuple(
@@ -230,14 +244,3 @@ def _local_output(group: tuple[str, ...], file: Path) -> list[str]:
         return list(group)
     name = Path(target).name.replace(FILE_MARK, file.name)
     return [f"{option}={name}", *rest] if equals else [option, name, *rest]
-
-
-def _script(path: Path) -> bytes | None:
-    """The contents of a small text file."""
-    try:
-        if path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES:
-            data = path.read_bytes()
-            return None if b"\0" in data else data
-    except OSError:
-        pass
-    return None

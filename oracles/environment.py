@@ -10,6 +10,7 @@ import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 from oracles import process, standalone
@@ -17,6 +18,8 @@ from oracles.protocol import Limits, SetupError
 from oracles.scratch import scratch_folder
 
 PACKAGES = ("jax", "jaxlib", "iree.compiler._mlir_libs", "iree.runtime")
+JAX_DISTRIBUTIONS = ("jax", "jaxlib", "jax_cuda*")
+IREE_DISTRIBUTIONS = ("iree*compiler", "iree*runtime")
 PROBE_LIMITS = Limits(seconds=60)
 PYTHON_SHEBANG = re.compile(rb"(?:#!|'''exec' \"?)(/[^\s\"]*/python[\d.]*)\b")
 VERSION_LINE = re.compile(r"\bversion:? +(\d\S*(?: @ \w+)?)", re.I)
@@ -39,13 +42,13 @@ class Environment:
         """Where IREE's wheel keeps its binaries."""
         return self.folders.get("iree.compiler._mlir_libs")
 
-    def versions(self, *prefixes: str) -> dict[str, str]:
-        """The releases of the distributions whose names start with one of `prefixes`."""
+    def versions(self, *patterns: str) -> dict[str, str]:
+        """The releases of the distributions whose names match one of the glob `patterns`."""
         found = {}
         for package, folder in self.folders.items():
             for record in folder.parents[package.count(".")].glob("*.dist-info"):
                 name, _, version = record.stem.partition("-")
-                if name.startswith(prefixes):
+                if any(fnmatch(name, pattern) for pattern in patterns):
                     found[name.replace("_", "-")] = version
         return dict(sorted(found.items()))
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 OPTION = re.compile(r"--?[A-Za-z]")
 OUTPUT_OPTION = re.compile(r"(?:--?o|--output(?:[-_]file)?)(?:=|$)")
 FILE_MARK = "{}"
+MAX_TEXT_BYTES = 1 << 20
 PROGRAM_SUFFIXES = (".mlir", ".mlirbc", ".hlo", ".pb")
 
 
@@ -37,13 +39,40 @@ def anchor_paths(words: Sequence[str], folder: str) -> list[str]:
     return [_anchor(word, folder) for word in words]
 
 
-def _anchor(word: str, folder: str) -> str:
-    prefix, value = "", word
+def bundle_paths(words: Sequence[str], folder: str) -> tuple[list[str], dict[str, bytes]]:
+    """Name each small text file by its base name alone, and return those files too."""
+    local, files = [], {}
+    for word in words:
+        prefix, value = _split_value(word)
+        path = Path(folder, value)
+        if (text := small_text(path)) is not None:
+            files[path.name], word = text, prefix + path.name
+        local.append(word)
+    return local, files
+
+
+def small_text(path: Path) -> bytes | None:
+    """The contents of `path` if it is a script, a configuration or the like."""
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_TEXT_BYTES:
+            return None
+        data = path.read_bytes()
+    except OSError:
+        return None
+    return None if b"\0" in data else data
+
+
+def _split_value(word: str) -> tuple[str, str]:
     if word.startswith("@"):
-        prefix, value = "@", word[1:]
-    elif OPTION.match(word):
+        return "@", word[1:]
+    if OPTION.match(word):
         name, equals, value = word.partition("=")
-        prefix = name + equals
+        return name + equals, value
+    return "", word
+
+
+def _anchor(word: str, folder: str) -> str:
+    prefix, value = _split_value(word)
     path = os.path.join(folder, value)
     # `--target=cuda` is a plain word even beside a folder called cuda.
     is_path = os.path.isfile(path) or (("/" in value or value == ".") and os.path.exists(path))

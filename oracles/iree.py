@@ -11,6 +11,7 @@ from typing import Any
 
 from oracles import process, standalone
 from oracles.environment import (
+    IREE_DISTRIBUTIONS,
     build_stamp,
     environment_of,
     find_program,
@@ -20,7 +21,14 @@ from oracles.environment import (
     own_environment,
     reported_version,
 )
-from oracles.flags import FILE_MARK, PROGRAM_SUFFIXES, anchor_paths, group_flags, is_output
+from oracles.flags import (
+    FILE_MARK,
+    PROGRAM_SUFFIXES,
+    anchor_paths,
+    bundle_paths,
+    group_flags,
+    is_output,
+)
 from oracles.llvm_run import run_in, run_mlir_tool
 from oracles.options import comparison_args, reject_unused
 from oracles.outcome import Outcome
@@ -117,7 +125,7 @@ class IreeOracle(Oracle):
 
     def versions(self) -> Mapping[str, str]:
         if self._environment and self._binary != self._compiler:
-            versions = self._environment.versions("iree")
+            versions = self._environment.versions(*IREE_DISTRIBUTIONS)
             if versions:
                 return versions
         libraries = sorted(self._binary.resolve().parent.parent.glob("lib*/libIREECompiler.*"))
@@ -137,10 +145,11 @@ class IreeOracle(Oracle):
         return other
 
     def repro(self, file: Path) -> Repro:
-        argv = (COMPILER, file.name, *self.flags, *self._mode)
+        flags, files = bundle_paths(self.flags, self._folder)
+        argv = (COMPILER, file.name, *flags, *self._mode)
         if self._runner is None:
-            return Repro((*argv, "-o", os.devnull))
-        files = {
+            return Repro((*argv, "-o", os.devnull), files=files)
+        files |= {
             "repro.py": COMPARISON.read_bytes(),
             "mismatch.py": (standalone.FOLDER / "mismatch.py").read_bytes(),
         }

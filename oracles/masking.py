@@ -21,24 +21,25 @@ PATH = re.compile(
     r"(?<![\w>)/])(?:\.{0,2}|~)/[\w.+@-][\w.+@/-]*(?::\d+)*"
     r"|(?<![\w.+/-])[\w.+/-]+\.(?:mlir|mlirbc|hlo|pb|py|neff|vmfb)\b(?::\d+)*"
 )
-ADDRESS = re.compile(r"\b0x[0-9a-fA-F]+\b|\b(?=[a-f-]*\d)[0-9a-f]{8}[0-9a-f-]{4,}\b")
+ADDRESS = re.compile(r"\b0x[0-9a-fA-F]+\b|\b(?=[a-f-]{0,36}\d)[0-9a-f]{8}[0-9a-f-]{4,}\b")
 HLO_SHAPE = re.compile(rf"\b(?:{_ELEMENT}|token)\[[\d,<=? ]*\](?:\{{[^{{}}]*\}})?")
 HLO_SHARDING = re.compile(
     r"\{(?:devices=[^{}]*(?:\{[^{}]*\})?|replicated|manual|maximal device=\d+)\}"
 )
 ELEMENT_TYPE = re.compile(
-    rf"\b(?:(?:[\d?]+x)*{_ELEMENT}|BF16|[FSUC](?:8|16|32|64|128)|PRED|b?float\d+|u?int\d+)\b"
+    rf"\b(?:(?:[\d?]+x|(?:nx)?v\d+)*{_ELEMENT}|BF16|[FSUC](?:8|16|32|64|128)|PRED|b?float\d+|u?int\d+)\b"
 )
 VALUE_NAME = re.compile(r"%[\w.$#-]*\w")
 SYMBOL_NAME = re.compile(r'@(?:"[^"]*"|[\w.$-]*\w)(?:::@[\w.$-]*\w)*')
 NUMBERED_NAME = re.compile(
-    r"(?<![\w.$-])(?![A-Z_\d]+\b(?!\.\d))[A-Za-z_][\w$-]*?(?:\.[A-Za-z_][\w-]*?)*?[._]\d[\w$]*"
+    r"(?<![\w.$-])(?![A-Z_\d]+\b(?!\.\d))[A-Za-z_][\w$-]*?(?:\.[A-Za-z_][\w-]*?)*?[._]\d+(?![a-wyz\d])[\w$]*"
     r"(?:[.-]\w+)*"
 )
 NUMBER = re.compile(
     r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[+-]?\d+)?(?:x[\d?]+)*(?:st|nd|rd|th|[mun]?s|[KMGT]i?B|B)?\b"
 )
-DIMENSION = re.compile(r"\bd\d+\b")
+LETTERED_NUMBER = re.compile(r"\b[dt]\d+\b")
+"""A dimension of an affine map, or a node of LLVM's instruction selector."""
 INDEX_COMMENT = re.compile(r"/\*index=\w+\*/")
 REPEATS = re.compile(r"('?(?:N|\?|<type>|<name>|\[N\]|\{N\})'?)(?:, ?\1)+")
 EMPTY_LIST = re.compile(r"(?<!\w)\[\??\]|\{\}")
@@ -64,7 +65,7 @@ def mask(text: str) -> str:
         (NUMBERED_NAME, "<name>"),
         (ELEMENT_TYPE, "<type>"),
         (NUMBER, "N"),
-        (DIMENSION, "N"),
+        (LETTERED_NUMBER, "N"),
     ):
         text = pattern.sub(replacement, text)
     return _collapse_lists(" ".join(text.split()))[:MAX_MESSAGE]

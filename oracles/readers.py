@@ -22,6 +22,7 @@ MAX_ERROR_LENGTH = 400
 
 BINDINGS_ERROR = re.compile(r'^error: "-":(\d+:\d+): (.*)', re.M)
 TOOL_ERROR = re.compile(r"^\S.*\berror: .*|^error: .*|^F\d{4} .*", re.M)
+STATUS_PREFIX = re.compile(r"^\w+Error: [A-Z_]+: (?:<unknown>:0: )?")
 EXCEPTION = re.compile(r"^\w*(?:Error|Exception): (?:[A-Z_]+: )?(.*(?:\n.+)?)", re.M)
 
 
@@ -64,7 +65,8 @@ def short_error(finished: Finished, file: Path) -> str:
     if located := BINDINGS_ERROR.search(output):
         return f"{file.name}:{located[1]}: error: {located[2]}"
     if error := TOOL_ERROR.search(output):
-        return error[0] if error[0].startswith(file.name) else f"{file.name}: {error[0]}"
+        line = STATUS_PREFIX.sub("", error[0])
+        return line if line.startswith(file.name) else f"{file.name}: {line}"
     if exception := EXCEPTION.search(output):
         return f"{file.name}: {' '.join(exception[1].split())}"
     if finished.signal:

@@ -22,7 +22,7 @@ UNKNOWN_DIALECT = re.compile(r"unregistered dialect|[Dd]ialect .* (?:not found|i
 
 
 def _bindings_reader(environment: Environment, bindings: Bindings) -> BindingsReader:
-    versions = environment.versions("jaxlib", "iree_base_compiler", "iree_compiler")
+    versions = environment.versions("jaxlib", "iree*compiler")
     release = [f"{name} {number}" for name, number in versions.items() if bindings in name]
     description = f"{release[0] if release else bindings} in {environment.python.parent.parent}"
     return BindingsReader(Worker(environment.python, bindings), description)

@@ -13,6 +13,7 @@ from typing import Any
 from oracles import process, standalone
 from oracles.devices import Devices, read_devices
 from oracles.environment import (
+    JAX_DISTRIBUTIONS,
     Environment,
     build_stamp,
     find_python,
@@ -124,7 +125,7 @@ class XlaOracle(Oracle):
             return outcome_of(self._drive(file, folder, limits))
 
     def versions(self) -> Mapping[str, str]:
-        versions = self._environment.versions("jax")
+        versions = self._environment.versions(*JAX_DISTRIBUTIONS)
         if "dev" in versions.get("jaxlib", "dev"):
             libraries = sorted(self._environment.folders["jaxlib"].glob("*.so"))
             stamp = build_stamp(self._environment.folders["jaxlib"], *libraries)

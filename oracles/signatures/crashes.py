@@ -10,7 +10,8 @@ from oracles.signatures.frames import parse_trace, telling_frames
 from oracles.signatures.messages import essence, place_in
 
 ABSL_FATAL = re.compile(
-    r"^(?:F\d{4} [\d:.]+ +\d+|\d{4}-\d\d-\d\d [\d:.]+: F) (?P<place>\S+:\d+)\] (?P<message>.*)",
+    r"^(?:F\d{4} [\d:.]+ +\d+|\d{4}-\d\d-\d\d [\d:.]+: F) (?P<place>\S+:\d+)\] "
+    r"(?P<message>.*(?:\nStatus: .*)?)",
     re.M,
 )
 GLIBC_ASSERT = re.compile(

@@ -27,7 +27,7 @@ LEADING_LOCATION = re.compile(
     r'^(?:"[^"]*"(?::[\d: to]+|\(.*?\))?|callsite\(.*?\)|fused[\[<].*?\]|unknown): '
 )
 RECOVERED_CRASH = re.compile(r"Failures have been detected while processing an MLIR pass pipeline")
-FAILING_PASS = re.compile(r"note: Pipeline failed while executing \[?`([^`]+)`")
+FAILING_PASS = re.compile(r"note: Pipeline failed while executing .*`([^`]+)` on ")
 TRACEBACK = re.compile(
     r"^Traceback \(most recent call last\):\n((?:[ \t].*\n)+)([\w.]+)(?:: ?(.*))?$", re.M
 )

@@ -17,7 +17,7 @@ LLVM_FRAME = re.compile(
     r"(?:\((?P<library>[^()]+)\+(?P<offset>0x[0-9a-f]+)\)|(?P<file>\S+?):\d+(?::\d+)?)?$"
 )
 UNSYMBOLIZED_FRAME = re.compile(
-    r"^(?P<index>\d+) +(?P<library>\S+) +0x[0-9a-f]+(?: (?P<name>.*) \+ \d+)?"
+    r"^(?P<index>\d+) +(?P<library>\S+) +0x[0-9a-f]+(?P<low>[0-9a-f]{3})(?: (?P<name>.*) \+ \d+)?"
     r"(?: *\(\S+\+(?P<offset>0x[0-9a-f]+)\))? *$"
 )
 ABSL_FRAME = re.compile(r"^ +@ +0x[0-9a-f]+ +(?:(?:\d+|\(unknown\)) +(?=\S))?(?P<name>.*)$")
@@ -95,7 +95,9 @@ def parse_trace(output: str) -> list[Frame]:
             break
         last_index = index
         library = PurePath(fields.get("library", "")).name
-        frames.append(Frame(plain_name(fields["name"]), library, fields.get("offset", "")))
+        # Libraries are loaded at page boundaries, so the low bits of an address never vary.
+        offset = fields.get("offset") or (f"0x...{fields['low']}" if "low" in fields else "")
+        frames.append(Frame(plain_name(fields["name"]), library, offset))
     return frames
 
 
@@ -116,14 +118,17 @@ def telling_frames(trace: list[Frame]) -> tuple[tuple[str, ...], str]:
 
 
 def _below_signal_handler(trace: list[Frame]) -> list[Frame]:
-    """LLVM's own handler may have no name, but the return through libc follows it."""
+    """LLVM's handlers may have no names, but the return through libc follows them."""
     start = 0
     for index, frame in enumerate(trace[:MAX_HANDLER_DEPTH]):
         if SIGNAL_HANDLING.search(frame.name):
             start = index + 1
     rest = trace[start:]
-    if len(rest) > 1 and not rest[0].name and SYSTEM_LIBRARY.match(rest[1].library):
-        return rest[1:]
+    for index, frame in enumerate(rest[:4]):
+        if SYSTEM_LIBRARY.match(frame.library):
+            return rest[index:]
+        if frame.name:
+            break
     return rest
 
 

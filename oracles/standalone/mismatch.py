@@ -24,6 +24,8 @@ NOISE_MARGIN = 4
 ROUNDING_STEPS = 64
 MAX_SEVERITY = 1e6
 M_PERTURB = -6
+HEAP_FILL = 0xC0
+"""New memory gets its complement, which reads as a plausible float."""
 TOLERANCES = {"f64": 1e-6, "f32": 1e-2, "f16": 2e-2, "bf16": 5e-2, "f8": 0.25}
 """As a fraction of a result's largest magnitude. Integers must be equal."""
 HALF_PRECISION = {"bf16": 2.0**-8, "f16": 2.0**-11}
@@ -138,16 +140,17 @@ def tolerance_for(dtype: Any, chosen: dict[str, float]) -> float:
 
 
 def difference(
-    index: int, got: Any, want: Any, tolerance: float, doubts: Sequence[tuple[Any, Any]]
+    index: int, got: Any, want: Any, tolerance: float, nudged: Sequence[Any] = ()
 ) -> Difference | None:
-    """`doubts` are pairs of results whose differences are no bug, and so measure the noise."""
+    """`nudged` are what `want` becomes for slightly other inputs, and so measure the noise."""
+    nudged = [other for other in nudged if other.shape == want.shape]
     if got.shape != want.shape:
         return Difference(index, float("inf"), 0.0, MAX_SEVERITY, True)
     if not is_inexact(want.dtype):
         scale = float(np.abs(widen(want)).max(initial=1))
         errors = np.maximum(np.abs(widen(got) - widen(want)), got != want)
         wrong = np.count_nonzero(errors > tolerance * scale)
-        if wrong <= NOISE_MARGIN * max((np.count_nonzero(a != b) for a, b in doubts), default=0):
+        if wrong <= NOISE_MARGIN * max((np.count_nonzero(x != want) for x in nudged), default=0):
             return None
         error = float(errors.max())
         return Difference(index, error, scale, error / max(tolerance * scale, 0.5), True)
@@ -157,10 +160,9 @@ def difference(
     got, want = widen(got), widen(want)
     scale = float(np.abs(want[np.isfinite(want)]).max(initial=1e-6))
     usable, noise = np.isfinite(want), 0.0
-    for one, other in doubts:
-        usable = usable & (np.isfinite(widen(one)) == np.isfinite(widen(other)))
-        spread = np.asarray(np.abs(widen(one) - widen(other)))
-        noise = max(noise, float(spread[usable & np.isfinite(spread)].max(initial=0)))
+    for other in map(widen, nudged):
+        usable = usable & np.isfinite(other)
+        noise = max(noise, float(np.asarray(np.abs(other - want))[usable].max(initial=0)))
     error = float(np.asarray(np.abs(got - want))[usable & np.isfinite(got)].max(initial=0))
     if error > max(tolerance * scale, NOISE_MARGIN * noise, floor):
         severity = min(error / max(tolerance * scale, 1e-300), MAX_SEVERITY)
@@ -170,10 +172,10 @@ def difference(
     return None
 
 
-def on_dirty_heap(build: Build, inputs: list[Any], fill: int) -> list[Any]:
+def on_dirty_heap(build: Build, inputs: list[Any]) -> list[Any]:
     """Have glibc fill new memory with another byte, so that reading it shows as a change."""
     mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
-    mallopt(M_PERTURB, fill)
+    mallopt(M_PERTURB, HEAP_FILL)
     try:
         return build(inputs)
     finally:
@@ -184,20 +186,21 @@ def worst_difference(
     actual: Build, reference: Build, inputs: list[Any], chosen: dict[str, float], coarsest: float
 ) -> Difference | None:
     got, want = actual(inputs), reference(inputs)
+    tolerances = [tolerance_for(result.dtype, chosen) for result in want]
 
-    def differences(doubts: list[tuple[list[Any], list[Any]]]) -> list[Difference]:
-        found = []
-        for index, (one, other) in enumerate(zip(got, want)):  # noqa: B905
-            pairs = [(a[index], b[index]) for a, b in doubts if a[index].shape == b[index].shape]
-            found.append(difference(index, one, other, tolerance_for(other.dtype, chosen), pairs))
-        return [each for each in found if each]
+    def differing(one: list[Any], other: list[Any]) -> set[int]:
+        return {i for i, limit in enumerate(tolerances) if difference(i, one[i], other[i], limit)}
 
-    if not differences([]):
+    if not (suspects := differing(got, want)):
         return None
-    doubts = [(got, on_dirty_heap(actual, inputs, 0xC0))]
-    doubts += [(want, on_dirty_heap(reference, inputs, 0xC0))]
-    doubts += [(want, reference(nudge(inputs, trial, coarsest))) for trial in range(NOISE_TRIALS)]
-    return max(differences(doubts), key=lambda each: (each.finite, each.severity), default=None)
+    suspects -= differing(on_dirty_heap(actual, inputs), got)
+    suspects -= differing(on_dirty_heap(reference, inputs), want)
+    trials = [reference(nudge(inputs, trial, coarsest)) for trial in range(NOISE_TRIALS)]
+    found = [
+        difference(i, got[i], want[i], tolerances[i], [trial[i] for trial in trials])
+        for i in sorted(suspects)
+    ]
+    return max(filter(None, found), key=lambda each: (each.finite, each.severity), default=None)
 
 
 def compare(

@@ -8,12 +8,11 @@ from __future__ import annotations
 import argparse
 import ctypes
 import faulthandler
+import fcntl
 import importlib
 import os
 import signal
 import sys
-import threading
-import time
 from pathlib import Path
 from typing import Any
 
@@ -43,14 +42,13 @@ def print_frames_on_crash() -> None:
     for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
         libc.signal(number.value, _handlers[-1])
 
-    # After a crash inside malloc, `handle` waits for ever. faulthandler runs before it, in C.
-    def end_if_stuck(crashed: int) -> None:
-        os.read(crashed, 1)
-        time.sleep(2)
-        os._exit(128 + signal.SIGSEGV)
-
+    # `handle` waits for ever if malloc's lock or the GIL is held. So faulthandler, which is C and
+    # runs first, writes to a pipe that sends signal 3, whose handler is alarm(3).
     reader, writer = os.pipe()
-    threading.Thread(target=end_if_stuck, args=[reader], daemon=True).start()
+    libc.signal(signal.SIGQUIT.value, libc.alarm)
+    fcntl.fcntl(reader, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(reader, fcntl.F_SETSIG, signal.SIGQUIT)
+    fcntl.fcntl(reader, fcntl.F_SETFL, os.O_ASYNC)
     faulthandler.enable(writer, all_threads=False)
     libc.sigaltstack((ctypes.c_size_t * 3)(0, SS_DISABLE, 0), None)  # Too small for Python.
 
