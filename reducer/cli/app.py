@@ -1,0 +1,69 @@
+"""The commands, with their examples."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from reducer.cli.check import check
+from reducer.cli.group import DEFAULT, Commands
+from reducer.cli.reduction import capture, reduce
+
+
+def _examples(*lines: str) -> str:
+    return "\n\n".join(("[bold]Examples[/bold]", *lines))
+
+
+EXAMPLES = _examples(
+    "reduce model.mlir --oracle xla",
+    "reduce model.mlir --oracle iree --budget 20m -- --iree-hal-target-device=local",
+    "reduce model.hlo_module.pb --oracle neuronx-cc -- --target=trn1",
+    "reduce crash.mlir --oracle command -- mlir-opt --canonicalize {}",
+    "reduce capture --oracle xla -- python train.py",
+)
+
+app = typer.Typer(
+    cls=Commands,
+    no_args_is_help=True,
+    epilog=EXAMPLES,
+    rich_markup_mode="rich",
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"reduce {version('reduce')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """Reduce a program that fails an ML compiler to a few ops that fail the same way.
+
+    Without a command, INPUT is reduced. The compiler's flags go after --.
+    """
+
+
+app.command(DEFAULT, hidden=True, epilog=EXAMPLES)(reduce)
+app.command(
+    epilog=_examples(
+        "reduce check model.mlir --oracle xla",
+        "reduce check model.reduced/reduced.mlir --oracle xla --toolchain ~/nightly",
+    )
+)(check)
+app.command(
+    options_metavar="[OPTIONS] -- COMMAND...",
+    epilog=_examples("reduce capture --oracle xla -- python train.py --steps 1"),
+)(capture)

@@ -1,0 +1,74 @@
+"""How the command line is taken apart, and how errors end."""
+
+from __future__ import annotations
+
+import copy
+import traceback
+from pathlib import Path
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from reducer.cli.options import PASSED_ON
+from reducer.errors import ReduceError
+
+DEFAULT = "reduce"
+VERBOSE = "reduce.verbose"
+
+
+# Contexts are `Any`: their class is click's or typer's own, depending on typer's release.
+class Commands(TyperGroup):
+    """A line that names no command is for `DEFAULT`, and no parser sees what follows `--`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        is_empty = not args
+        if "--" in args:
+            cut = args.index("--")
+            args, ctx.meta[PASSED_ON] = args[:cut], args[cut + 1 :]
+        ctx.meta[VERBOSE] = "--verbose" in args or "-v" in args
+        own = [name for parameter in self.get_params(ctx) for name in parameter.opts]
+        if not is_empty and not (args and args[0] in (*self.commands, *own)):
+            args = [DEFAULT, *args]
+        return super().parse_args(ctx, args)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        # Or usage lines would read `reduce reduce INPUT`.
+        return ("" if name == DEFAULT else name), command, rest
+
+    def _with_default_options(self) -> TyperGroup:
+        shown = copy.copy(self)
+        shown.params = [*self.commands[DEFAULT].params, *self.params]
+        return shown
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[COMMAND]", "INPUT", "[OPTIONS]", "[-- FLAGS...]"]
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        TyperGroup.format_help(self._with_default_options(), ctx, formatter)
+
+    def shell_complete(self, ctx: Any, incomplete: str) -> Any:
+        return TyperGroup.shell_complete(self._with_default_options(), ctx, incomplete)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ReduceError as error:
+            message, status = str(error), error.exit_status
+        except Exception as error:
+            if type(error).__module__.startswith(("typer", "click")):
+                raise
+            if ctx.meta[VERBOSE]:
+                message = traceback.format_exc()
+            else:
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                message = (
+                    f"Internal error at {Path(place.filename).name}:{place.lineno}: {error!r:.300}. "
+                    "This is a bug in reduce. Run it with --verbose, and report what it prints."
+                )
+            status = ReduceError.exit_status
+        from reducer.cli.terminal import print_error
+
+        print_error(message)
+        raise typer.Exit(status)

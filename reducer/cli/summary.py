@@ -1,0 +1,115 @@
+"""What is printed when a reduction ends."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.syntax import Syntax
+from rich.text import Text
+
+from reducer.api import Result
+from reducer.cli.lexer import ProgramLexer
+from reducer.cli.quantities import count, duration
+from reducer.cli.terminal import text
+from reducer.report.plain import plain
+
+SHOWN_LINES, SHOWN_COLUMNS, SHOWN_ITEMS = 60, 600, 8
+ENDINGS = {"budget": "The budget ended at", "interrupted": "Interrupted at"}
+
+
+def print_summary(console: Console, result: Result, folder: Path, *, verbose: bool) -> None:
+    if console.is_terminal and result.text:
+        console.print()
+        console.print(_program(result.text))
+    console.print()
+    console.print(_headline(result))
+    for title, items in _sections(result, folder, verbose):
+        shown = items if verbose else items[:SHOWN_ITEMS]
+        if items:
+            console.print(text((f"{title}:", "bold")))
+        for item in shown:
+            console.print(text(f"  {item}"))
+        if len(shown) < len(items):
+            console.print(text((f"  and {len(items) - len(shown)} more in result.json", "dim")))
+
+
+def _program(program: str) -> Text:
+    lines = plain(program).strip("\n").split("\n")
+    shown = [
+        each[:SHOWN_COLUMNS] + " ..." * (len(each) > SHOWN_COLUMNS) for each in lines[:SHOWN_LINES]
+    ]
+    code = "\n".join(shown)
+    highlighted = Syntax(code, ProgramLexer(), theme="ansi_dark").highlight(code)
+    highlighted.rstrip()
+    if len(lines) > len(shown):
+        highlighted.append(f"\n... and {count(len(lines) - len(shown), 'more line')}", "dim")
+    return highlighted
+
+
+def _headline(result: Result) -> Text:
+    sizes = f"{count(result.ops_after, 'op')} of {result.ops_before:,}"
+    return text(
+        (
+            f"{ENDINGS.get(result.status, 'Reduced to')} {sizes}",
+            "bold green" if result.confirmed else "bold yellow",
+        ),
+        f" in {duration(result.seconds)} and {count(result.oracle_calls, 'call')}. The largest "
+        f"tensor has {count(result.elements_after, 'element')}, from {result.elements_before:,}.",
+    )
+
+
+def _sections(result: Result, folder: Path, verbose: bool) -> Iterator[tuple[str, Sequence[str]]]:
+    rate = result.failure_rate
+    yield (
+        "Signature",
+        [result.signature.exact + f" (in {rate or 0:.0%} of runs)" * (rate is not None)],
+    )
+    yield "What matters", result.matters
+    flags = result.flags or {}
+    for kind in ("needed", "unnecessary"):
+        yield f"{kind.title()} flags", [shlex.join(flags[kind])] if flags.get(kind) else []
+    yield "Needed passes", [each["needed"] for each in result.pipelines]
+    yield (
+        "Parts that fail alone",
+        [f"{folder / part['file']} ({count(part['ops'], 'op')})" for part in result.parts],
+    )
+    yield (
+        "Other failures met on the way",
+        [
+            f"{folder / other['file']}: {other['signature']['exact']}"
+            for other in result.other_failures
+        ],
+    )
+    yield "Your lines that made these ops (not in the report)", result.source_lines
+    yield "Still private, so look before you share", result.private
+    if verbose:
+        yield (
+            "Cost by pass",
+            [
+                f"{name}: {count(cost['calls'], 'call')}, {duration(cost['seconds'])}"
+                for name, cost in result.passes.items()
+            ],
+        )
+    names = dict.fromkeys(
+        (
+            result.reduced,
+            result.readable,
+            *(n for n in ("report.md", "repro.zip") if n in result.bundle),
+        )
+    )
+    yield "Files", [str(folder / name) for name in names if name]
+    yield "Next", list(_next_steps(result, folder))
+
+
+def _next_steps(result: Result, folder: Path) -> Iterator[str]:
+    if result.status != "reduced":
+        yield "Go on: the same command with --resume"
+    elif not result.confirmed:
+        yield "Run your compiler on the result: it did not fail in the last check"
+    if "repro.sh" in result.bundle:
+        yield f"See it fail: sh {shlex.quote(str(folder / 'repro.sh'))}"
+    if "report.md" in result.bundle:
+        yield f"Post it: reduce attach {shlex.quote(str(folder))} OWNER/REPO#N"
