@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,6 +11,8 @@ from pathlib import Path
 from oracles import Limits, Oracle, Outcome
 from reducer.api.case import Case
 from reducer.api.ledger import Ledger
+from reducer.api.options import Options
+from reducer.api.search_path import search_path
 from reducer.engine.explore import Stopped
 from reducer.engine.gate import RATE_SAMPLES, OracleGate
 from reducer.engine.reduction import Reduction
@@ -30,6 +33,7 @@ class Delivery:
     gate: OracleGate
     ledger: Ledger
     scratch: Path
+    options: Options
 
     @property
     def tries(self) -> int:
@@ -60,7 +64,7 @@ class Delivery:
         return None
 
     def _fallbacks(self) -> Iterator[tuple[Program, bool]]:
-        """The best program, then ever earlier ones, in case the real command sees things otherwise."""
+        """The best program, then ever earlier ones, in case the real command disagrees."""
         trail = self.reduction.trail or [self.reduction.best]
         yield trail[-1], True
         yield trail[-1], False
@@ -78,7 +82,8 @@ class Delivery:
             if outcome := self._check(self.gate.trials.oracle, self.tries):
                 if program is not best:
                     ledger.note(
-                        "The smallest candidate did not fail under the real command, so this is an earlier one."
+                        "The smallest candidate did not fail under the real command, "
+                        "so this is an earlier one."
                     )
                 ledger.result.confirmed = True
                 if self.gate.target.is_flaky:
@@ -100,7 +105,8 @@ class Delivery:
                 oracle, outcome = portable, seen
             else:
                 ledger.note(
-                    "The bug does not show with the host's target spelled out, so the repro keeps `host`."
+                    "The bug does not show with the host's target spelled out, "
+                    "so the repro keeps `host`."
                 )
         findings = Findings(
             program,
@@ -114,13 +120,21 @@ class Delivery:
             self.tries if self.gate.target.is_flaky else 1,
             Limits(trials.rules.seconds * self.tries, trials.rules.memory, trials.abort),
             lambda: trials.spend("repro script"),
+            ledger.note,
+            search_path(oracle, self.options),
+            Path(self.case.source.label)
+            if os.path.exists(self.case.source.label)
+            else self.case.input.file,
+            (Path(self.options.toolchain),) if self.options.toolchain else (),
         )
         if trials.abort.is_set():
             raise Stopped
         write_bundle(findings, ledger.result, ledger.folder)
+        if trials.abort.is_set():
+            raise Stopped
 
     def _what_matters(self) -> str | None:
-        """Lists what the last rounds learned. Returns the file of the nearest program that compiles."""
+        """Lists what the last rounds learned. Returns the nearest file that compiles."""
         result, medium = self.ledger.result, self.gate.trials.medium
         misses = [miss for miss in self.reduction.near_misses.values() if miss.compiles]
         result.matters = list(dict.fromkeys(miss.description for miss in misses))

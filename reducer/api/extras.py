@@ -65,10 +65,12 @@ def _save_part(part: Setup, kind: str, gate: OracleGate, ledger: Ledger) -> None
     name = f"{kind}.mlir"
     with ledger.folder.replacing(name) as draft:
         gate.trials.medium.readable(part.program, draft)
+    repro = part.oracle.repro(ledger.folder.path / name)
     entry = {
         "kind": kind,
         "file": name,
         "ops": size_of(part.program).ops,
         "flags": list(part.oracle.flags),
+        "command": list(repro.argv) if repro else [],
     }
     ledger.result.parts.append(entry)

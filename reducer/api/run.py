@@ -89,7 +89,7 @@ def run(
     clock.reserve = RESERVE_COMPILES * gate.outcome.seconds + RESERVE_SECONDS
     reduction = Reduction(start.program, gate, result.jobs, clock.stop_search, ledger.step)
     with scratch_folder() as scratch:
-        delivery = Delivery(case, reduction, gate, ledger, scratch)
+        delivery = Delivery(case, reduction, gate, ledger, scratch, options)
         try:
             finished = _search(reduction, start.suspects, folder)
             reduction.stop = clock.stop_all

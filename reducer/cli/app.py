@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+from reducer.cli.attach import attach
 from reducer.cli.check import check
-from reducer.cli.group import DEFAULT, Commands
+from reducer.cli.group import DEFAULT, Commands, Default
 from reducer.cli.reduction import capture, reduce
 
 
@@ -56,7 +57,7 @@ def _root(
     """
 
 
-app.command(DEFAULT, hidden=True, epilog=EXAMPLES)(reduce)
+app.command(DEFAULT, cls=Default, hidden=True, epilog=EXAMPLES)(reduce)
 app.command(
     epilog=_examples(
         "reduce check model.mlir --oracle xla",
@@ -67,3 +68,9 @@ app.command(
     options_metavar="[OPTIONS] -- COMMAND...",
     epilog=_examples("reduce capture --oracle xla -- python train.py --steps 1"),
 )(capture)
+app.command(
+    epilog=_examples(
+        "reduce attach model.reduced iree-org/iree#123 --dry-run",
+        "reduce attach model.reduced https://github.com/jax-ml/jax/issues/123",
+    )
+)(attach)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from reducer.cli.options import PASSED_ON
 from reducer.errors import ReduceError
@@ -18,6 +18,16 @@ VERBOSE = "reduce.verbose"
 
 
 # Contexts are `Any`: their class is click's or typer's own, depending on typer's release.
+class Default(TyperCommand):
+    """Takes its parent's place, or usage lines would read `reduce reduce INPUT`."""
+
+    def make_context(self, info_name: Any, args: Any, parent: Any = None, **extra: Any) -> Any:
+        extra["help_option_names"] = parent.help_option_names
+        context = super().make_context(parent.info_name, args, **extra)
+        context.meta.update(parent.meta)
+        return context
+
+
 class Commands(TyperGroup):
     """A line that names no command is for `DEFAULT`, and no parser sees what follows `--`."""
 
@@ -31,11 +41,6 @@ class Commands(TyperGroup):
         if not is_empty and not (args and args[0] in (*self.commands, *own)):
             args = [DEFAULT, *args]
         return super().parse_args(ctx, args)
-
-    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        name, command, rest = super().resolve_command(ctx, args)
-        # Or usage lines would read `reduce reduce INPUT`.
-        return ("" if name == DEFAULT else name), command, rest
 
     def _with_default_options(self) -> TyperGroup:
         shown = copy.copy(self)
@@ -64,8 +69,9 @@ class Commands(TyperGroup):
             else:
                 place = traceback.extract_tb(error.__traceback__)[-1]
                 message = (
-                    f"Internal error at {Path(place.filename).name}:{place.lineno}: {error!r:.300}. "
-                    "This is a bug in reduce. Run it with --verbose, and report what it prints."
+                    f"Internal error at {Path(place.filename).name}:{place.lineno}: "
+                    f"{error!r:.300}. This is a bug in reduce. "
+                    "Run it with --verbose, and report what it prints."
                 )
             status = ReduceError.exit_status
         from reducer.cli.terminal import print_error

@@ -7,17 +7,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rich.console import Console
-from rich.syntax import Syntax
 from rich.text import Text
 
 from reducer.api import Result
-from reducer.cli.lexer import ProgramLexer
+from reducer.cli.highlighting import highlighted
 from reducer.cli.quantities import count, duration
 from reducer.cli.terminal import text
+from reducer.report.failure import without_the_bug
 from reducer.report.plain import plain
 
 SHOWN_LINES, SHOWN_COLUMNS, SHOWN_ITEMS = 60, 600, 8
-ENDINGS = {"budget": "The budget ended at", "interrupted": "Interrupted at"}
+ENDINGS = {"reduced": "Reduced to", "budget": "The budget ended at"}
+NOT_SCRUBBED = "any names and weights, since the run ended before its last check"
 
 
 def print_summary(console: Console, result: Result, folder: Path, *, verbose: bool) -> None:
@@ -41,19 +42,17 @@ def _program(program: str) -> Text:
     shown = [
         each[:SHOWN_COLUMNS] + " ..." * (len(each) > SHOWN_COLUMNS) for each in lines[:SHOWN_LINES]
     ]
-    code = "\n".join(shown)
-    highlighted = Syntax(code, ProgramLexer(), theme="ansi_dark").highlight(code)
-    highlighted.rstrip()
+    code = highlighted("\n".join(shown))
     if len(lines) > len(shown):
-        highlighted.append(f"\n... and {count(len(lines) - len(shown), 'more line')}", "dim")
-    return highlighted
+        code.append(f"\n... and {count(len(lines) - len(shown), 'more line')}", "dim")
+    return code
 
 
 def _headline(result: Result) -> Text:
     sizes = f"{count(result.ops_after, 'op')} of {result.ops_before:,}"
     return text(
         (
-            f"{ENDINGS.get(result.status, 'Reduced to')} {sizes}",
+            f"{ENDINGS.get(result.status, 'Interrupted at')} {sizes}",
             "bold green" if result.confirmed else "bold yellow",
         ),
         f" in {duration(result.seconds)} and {count(result.oracle_calls, 'call')}. The largest "
@@ -67,7 +66,7 @@ def _sections(result: Result, folder: Path, verbose: bool) -> Iterator[tuple[str
         "Signature",
         [result.signature.exact + f" (in {rate or 0:.0%} of runs)" * (rate is not None)],
     )
-    yield "What matters", result.matters
+    yield without_the_bug(result.signature), result.matters
     flags = result.flags or {}
     for kind in ("needed", "unnecessary"):
         yield f"{kind.title()} flags", [shlex.join(flags[kind])] if flags.get(kind) else []
@@ -84,7 +83,10 @@ def _sections(result: Result, folder: Path, verbose: bool) -> Iterator[tuple[str
         ],
     )
     yield "Your lines that made these ops (not in the report)", result.source_lines
-    yield "Still private, so look before you share", result.private
+    yield (
+        "Still private, so look before you share",
+        result.private or [NOT_SCRUBBED] * (not result.confirmed),
+    )
     if verbose:
         yield (
             "Cost by pass",

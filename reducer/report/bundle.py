@@ -2,11 +2,114 @@
 
 from __future__ import annotations
 
+import re
+import stat
+import zipfile
+from collections.abc import Mapping
+
+from oracles.watchdog import watchdog
+from reducer.ir import Program
+from reducer.passes.scrub import NEUTRAL_SYMBOL
+from reducer.report import issue, script
 from reducer.report.findings import Findings
-from reducer.report.folder import OutputFolder
-from reducer.report.result import Result
+from reducer.report.folder import STATE, OutputFolder
+from reducer.report.redaction import Redaction
+from reducer.report.rehearsal import rehearse
+from reducer.report.result import FILE_NAME, Result
+from reducer.report.source_lines import source_lines
+from reducer.report.standalone import Standalone, standalone
+
+ZIP = "repro.zip"
+UPLOAD_LIMIT = 25_000_000
+NAME_USE = re.compile(r"[@%]([\w$.-]+)|\b([A-Za-z_]\w*(?:\.\w+)+)")
 
 
 def write_bundle(findings: Findings, result: Result, folder: OutputFolder) -> None:
     """Lists in `result.bundle` the files that are fit to share."""
-    result.bundle = list(dict.fromkeys([result.reduced, result.readable]))
+    result.source_lines = source_lines(findings.program, findings.original)
+    places = (folder.path, watchdog().folder, *findings.private_folders)
+    redaction = Redaction.here(findings.source, result.reduced, places)
+    scrubbed = _names(findings.original) - _names(findings.program)
+    files = {name: (folder.path / name).read_bytes() for name in (result.reduced, result.readable)}
+    files |= _side_programs(findings, result, folder, redaction, scrubbed)
+    command, trouble = None, None
+    if repro := findings.oracle.repro(folder.path / result.reduced):
+        taken = {*files, script.NAME, issue.NAME, ZIP, FILE_NAME, STATE}
+        command = standalone(repro, redaction, result.reduced, taken)
+        trouble = _add_script(command, files, findings, folder)
+    matters = [each for each in result.matters if not _mentions(each, scrubbed)]
+    text = issue.Issue(findings, result, redaction, files, command, matters, not trouble).text()
+    files[issue.NAME] = text.encode(errors="replace")
+    folder.write(issue.NAME, files[issue.NAME])
+    _write_zip(files, folder)
+    for name, content in files.items():
+        result.private += [f"{trace} in {name}" for trace in redaction.traces(content)]
+    if (folder.path / ZIP).stat().st_size > UPLOAD_LIMIT:
+        findings.note(f"{ZIP} is over the 25 MB that GitHub takes. Share it in another way.")
+    result.bundle = [*files, ZIP]
+
+
+def _names(program: Program) -> set[str]:
+    """Its symbols, and the attributes that a front end may have made up."""
+    ops = program.graph.ops
+    symbols = {op.symbol for op in ops if op.symbol and not NEUTRAL_SYMBOL.fullmatch(op.symbol)}
+    return symbols | {key for op in ops for key in op.attrs if "." in key}
+
+
+def _mentions(text: str, names: set[str]) -> bool:
+    return any(symbol in names or key in names for symbol, key in NAME_USE.findall(text))
+
+
+def _side_programs(
+    findings: Findings,
+    result: Result,
+    folder: OutputFolder,
+    redaction: Redaction,
+    scrubbed: set[str],
+) -> dict[str, bytes]:
+    """These were not scrubbed themselves, and a compiler may have put paths into a part."""
+    files = {}
+    symbols = scrubbed & findings.original.graph.symbols.keys()
+    for name in filter(None, (findings.passing, *(part["file"] for part in result.parts))):
+        text = (folder.path / name).read_text(encoding="utf-8", errors="surrogateescape")
+        if _mentions(text, symbols):
+            findings.note(f"{name} holds names from the input, so it stays out of {ZIP}.")
+        else:
+            files[name] = redaction.code(text).encode(errors="surrogateescape")
+            folder.write(name, files[name])
+    return files
+
+
+def _add_script(
+    command: Standalone, files: dict[str, bytes], findings: Findings, folder: OutputFolder
+) -> str | None:
+    """Returns what went wrong when it was run."""
+    text = script.script_text(
+        command.repro, hang=findings.hang, match=findings.match, tries=findings.tries
+    )
+    added = {**command.repro.files, script.NAME: text.encode(errors="surrogateescape")}
+    for name, content in added.items():
+        with folder.replacing(name) as draft:
+            draft.write_bytes(content)
+            draft.chmod(_mode(content))
+    files |= added
+    if command.missing:
+        paths = ", ".join(map(str, command.missing.values()))
+        findings.note(
+            f"{script.NAME} needs these beside it or on PATH, and {ZIP} lacks them: {paths}"
+        )
+    if trouble := rehearse(files, command.missing, findings):
+        findings.note(f"{script.NAME} is not confirmed: {trouble}. Try it before you share it.")
+    return trouble
+
+
+def _mode(content: bytes) -> int:
+    return 0o755 if content.startswith(b"#!") else 0o644
+
+
+def _write_zip(files: Mapping[str, bytes], folder: OutputFolder) -> None:
+    with folder.replacing(ZIP) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, content in files.items():
+            member = zipfile.ZipInfo(name)  # With no date or owner.
+            member.external_attr = (stat.S_IFREG | _mode(content)) << 16
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from oracles import Limits, Oracle, Outcome
 from reducer.ir import Op, Program
@@ -33,3 +34,11 @@ class Findings:
     """For running the repro script."""
     count_call: Callable[[], None]
     """To be called for each compiler run that the report makes."""
+    note: Callable[[str], None]
+    """Tells the user something."""
+    search_path: tuple[Path, ...]
+    """Where the repro script finds the compiler."""
+    source: Path | None = None
+    """The input, whose path and name are private."""
+    private_folders: tuple[Path, ...] = ()
+    """Such as the toolchain's."""

@@ -1,0 +1,44 @@
+"""Markdown that holds text from a compiler or a program, which must never break out of it."""
+
+from __future__ import annotations
+
+import re
+
+from reducer.report.plain import plain
+
+BACKTICKS = re.compile(r"`+")
+LONG_BACKTICKS = re.compile(r"`{17,}")
+BODY_LIMIT = 65_536
+"""The characters that GitHub takes in an issue or a comment."""
+
+
+def _delimited(text: str, least: int) -> tuple[str, str]:
+    # GitHub's parser gives up on very long delimiters.
+    text = LONG_BACKTICKS.sub("`" * 16, plain(text))
+    longest = max(map(len, BACKTICKS.findall(text)), default=0)
+    return "`" * max(longest + 1, least), text
+
+
+def fence(text: str, language: str = "") -> str:
+    delimiter, text = _delimited(text, 3)
+    return f"{delimiter}{language}\n{text.strip(chr(10))}\n{delimiter}"
+
+
+def code(text: str) -> str:
+    """A span on one line. Inside it, `@name` pings nobody and `#1` links nothing."""
+    delimiter, text = _delimited(" ".join(text.split()), 1)
+    pad = " " * ("`" in text or not text)
+    return f"{delimiter}{pad}{text}{pad}{delimiter}"
+
+
+def folded(summary: str, body: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def clipped(text: str, limit: int) -> str:
+    """Its start and its end, in about `limit` characters."""
+    if len(text) <= limit:
+        return text
+    head, tail = text[: limit * 3 // 4], text[len(text) - limit // 4 :]
+    head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
+    return f"{head}\n[... {len(text) - len(head) - len(tail):,} characters left out ...]\n{tail}"
