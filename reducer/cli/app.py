@@ -8,6 +8,7 @@ import typer
 
 from reducer.cli.attach import attach
 from reducer.cli.check import check
+from reducer.cli.corpus import corpus
 from reducer.cli.group import DEFAULT, Commands, Default
 from reducer.cli.reduction import capture, reduce
 
@@ -68,6 +69,12 @@ app.command(
     options_metavar="[OPTIONS] -- COMMAND...",
     epilog=_examples("reduce capture --oracle xla -- python train.py --steps 1"),
 )(capture)
+app.command(
+    epilog=_examples(
+        "reduce corpus crashes/ --oracle xla -o out/nightly --budget 2h --fail-on new",
+        "reduce corpus crashes/ -o out/nightly --scheduler tcp://head-node:8786",
+    )
+)(corpus)
 app.command(
     epilog=_examples(
         "reduce attach model.reduced iree-org/iree#123 --dry-run",

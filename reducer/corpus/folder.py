@@ -1,0 +1,93 @@
+"""The output folder of a corpus. One run owns it at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import filecmp
+import os
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+import filelock
+
+from reducer.errors import ReduceError
+from reducer.report.folder import STATE
+from reducer.report.result import FILE_NAME, Result
+
+HISTORY, LOCK = "history.sqlite", ".lock"
+OURS = ".made-by-reduce"
+"""It lets the user delete the history alone and start again."""
+GROUPS, REDUCTIONS = "groups", "reductions"
+OUTPUTS = ("summary.json", "summary.md", "junit.xml", "index.html")
+
+
+class CorpusFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.history = path / HISTORY
+
+    @contextlib.contextmanager
+    def claim(self, corpus: Path) -> Iterator[None]:
+        if corpus == self.path or any(
+            corpus.is_relative_to(self.path / name) for name in (GROUPS, REDUCTIONS)
+        ):
+            raise ReduceError(f"{self.path} would overwrite the corpus. Choose another with -o.")
+        taken = [name for name in (GROUPS, REDUCTIONS, *OUTPUTS) if (self.path / name).exists()]
+        if taken and not (self.history.exists() or (self.path / REDUCTIONS / OURS).exists()):
+            raise ReduceError(
+                f"{self.path} holds {taken[0]}, which is not ours. Choose another folder with -o."
+            )
+        (self.path / REDUCTIONS).mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.path / LOCK)
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise ReduceError(
+                f"Another run is using {self.path}. Wait for it, or choose another folder with -o."
+            ) from None
+        try:
+            (self.path / REDUCTIONS / OURS).touch()
+            yield
+        finally:
+            lock.release()
+
+    def reduction(self, key: str) -> Path:
+        return self.path / REDUCTIONS / key
+
+    def result(self, key: str) -> Result | None:
+        try:
+            return Result.load(self.reduction(key))
+        except ReduceError:
+            return None
+
+    def write(self, name: str, text: str) -> None:
+        draft = self.path / f".{name}"
+        draft.write_text(text, encoding="utf-8", errors="replace")
+        os.replace(draft, self.path / name)
+
+    def publish(self, keys: Mapping[str, str]) -> None:
+        """Copies each group's reduction, given by its key, to an address that does not change."""
+        for group, key in keys.items():
+            source, target = self.reduction(key), self.path / GROUPS / group
+            is_there = (target / FILE_NAME).is_file()
+            if is_there and filecmp.cmp(source / FILE_NAME, target / FILE_NAME, shallow=False):
+                continue
+            draft = target.with_name(".draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            shutil.copytree(source, draft, ignore=shutil.ignore_patterns(STATE))
+            shutil.rmtree(target, ignore_errors=True)
+            draft.rename(target)
+
+    def published(self, group: str) -> Result | None:
+        try:
+            return Result.load(self.path / GROUPS / group)
+        except ReduceError:
+            return None
+
+    def prune(self, groups: Collection[str], reductions: Collection[str]) -> None:
+        """Removes all others."""
+        for parent, kept in ((GROUPS, groups), (REDUCTIONS, reductions)):
+            for child in (self.path / parent).glob("*"):
+                if child.is_dir() and child.name not in kept:
+                    shutil.rmtree(child, ignore_errors=True)

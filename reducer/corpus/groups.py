@@ -1,0 +1,87 @@
+"""Which failing cases show the same bug.
+
+Each case has marks, and cases that share a mark are one group. A strong signature is a mark. A weak
+one is only when joined with the case's content, or with its reduced program.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import networkx as nx
+
+from oracles import Signature
+from reducer.corpus.cases import Case
+from reducer.corpus.records import Reduction, Verdict
+from reducer.formats.text import digest
+
+ID_LENGTH = 10
+
+
+@dataclass(frozen=True)
+class Failure:
+    case: Case
+    verdict: Verdict
+    reduction: Reduction | None = None
+
+    @property
+    def signature(self) -> Signature:
+        assert self.verdict.signature is not None
+        return self.verdict.signature
+
+    @property
+    def cost(self) -> tuple[int, int, int, str]:
+        """Times count only by factors of two, so that noise seldom decides."""
+        speed = int(math.log2(max(self.verdict.seconds, 1)))
+        return speed, self.verdict.ops, self.case.size, self.case.name
+
+    @property
+    def marks(self) -> list[str]:
+        stable = self.signature.stable
+        if not is_weak(self.signature):
+            return [digest(stable)]
+        shape = [self.reduction.shape] if self.reduction and self.reduction.shape else []
+        return [digest(f"{stable}\n{each}") for each in (self.case.content, *shape)]
+
+
+@dataclass(frozen=True)
+class Group:
+    id: str
+    failures: tuple[Failure, ...]
+    """The cheapest first."""
+    marks: frozenset[str]
+
+
+def is_weak(signature: Signature) -> bool:
+    """Also if the stable form says nothing, as for a script's bare yes or unnamed frames."""
+    bare = Signature(signature.kind, code=signature.code)
+    says_nothing = signature.kind in ("accepted", "signal") and signature.stable == bare.stable
+    return signature.weak or says_nothing
+
+
+def group(
+    failures: Sequence[Failure], known_marks: Mapping[str, str], known_bugs: Sequence[str]
+) -> list[Group]:
+    """A group keeps its id from night to night. When two merge, the earlier known bug's stays."""
+    graph: nx.Graph[tuple[str, str]] = nx.Graph()
+    for failure in failures:
+        for mark in failure.marks:
+            graph.add_edge(("mark", failure.marks[0]), ("mark", mark))
+            if mark in known_marks:
+                graph.add_edge(("mark", mark), ("bug", known_marks[mark]))
+    age = {bug: number for number, bug in enumerate(known_bugs)}
+    ids: dict[str, str] = {}
+    for nodes in nx.connected_components(graph):
+        marks = [name for kind, name in nodes if kind == "mark"]
+        bugs = [name for kind, name in nodes if kind == "bug"]
+        oldest = min(bugs, key=lambda bug: age.get(bug, len(age)), default=min(marks)[:ID_LENGTH])
+        ids |= dict.fromkeys(marks, oldest)
+    members: dict[str, list[Failure]] = {}
+    for failure in sorted(failures, key=lambda each: each.cost):
+        members.setdefault(ids[failure.marks[0]], []).append(failure)
+    return [
+        Group(name, tuple(its), frozenset(mark for each in its for mark in each.marks))
+        for name, its in members.items()
+    ]

@@ -1,0 +1,138 @@
+"""Makes the entries of the summary from a night's work."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reducer.corpus.folder import GROUPS, REDUCTIONS, CorpusFolder
+from reducer.corpus.groups import Group, is_weak
+from reducer.corpus.history import Knowledge
+from reducer.corpus.night import Night
+from reducer.corpus.records import CASE_MARK, Bug, Reduction
+from reducer.corpus.states import Sighting
+from reducer.corpus.summary import STATES, CaseSummary, GroupSummary, Repro
+from reducer.report.plain import plain
+
+
+@dataclass(frozen=True)
+class Review:
+    night: Night
+    number: int
+    groups: dict[str, Group]
+    after: Knowledge
+    folder: CorpusFolder
+
+    def best_reductions(self) -> dict[str, str]:
+        """By group, the key of the smallest repro. A finished one goes before any other."""
+        best = {}
+        for name, group in self.groups.items():
+            reductions = {each.reduction for each in group.failures if each.reduction}
+            ranked = [
+                (each.status != "reduced", result.ops_after, result.elements_after, each.key)
+                for each in reductions
+                if each.status != "failed" and (result := self.folder.result(each.key))
+            ]
+            if ranked:
+                best[name] = min(ranked)[-1]
+        return best
+
+    def group_entries(self) -> list[GroupSummary]:
+        bugs = self.after.bugs.values()
+        # One change is one entry: the bug as it is now, which names the bug that it was.
+        succeeded = {
+            old for bug in bugs if bug.failing and bug.state == "changed" for old in bug.was
+        }
+        shown = [
+            self._group(bug)
+            for bug in bugs
+            if bug.failing
+            or bug.state == "fixed"
+            or (bug.since == self.number and not (bug.state == "changed" and bug.id in succeeded))
+        ]
+        return sorted(
+            shown,
+            key=lambda each: (STATES.index(each.status), -each.since, -len(each.cases), each.id),
+        )
+
+    def counts(self, entries: Sequence[GroupSummary]) -> dict[str, int]:
+        """A fix counts on its own night only."""
+        states = [each.status for each in entries if each.failing or each.since == self.number]
+        return {state: states.count(state) for state in STATES}
+
+    def _group(self, bug: Bug) -> GroupSummary:
+        group, repro, note, error = self.groups.get(bug.id), self._repro(bug.id), bug.note, ""
+        if group:
+            first = group.failures[0]
+            error = first.verdict.output.replace(CASE_MARK, first.case.name)
+            if not (repro and repro.finished):
+                note = _why_unreduced(group)
+        earlier = [self.after.bugs[name] for name in bug.was if name in self.after.bugs]
+        return GroupSummary(
+            bug.id,
+            bug.state,
+            bug.failing,
+            bug.signature,
+            is_weak(bug.signature),
+            sorted(member.name for member in bug.members),
+            bug.first_seen,
+            bug.last_seen,
+            bug.since,
+            [{"id": each.id, "signature": each.signature.stable} for each in earlier],
+            plain(note),
+            repro,
+            plain(error),
+        )
+
+    def _repro(self, group: str) -> Repro | None:
+        if not (result := self.folder.published(group)):
+            return None
+        return Repro(
+            f"{GROUPS}/{group}",
+            result.readable or result.reduced,
+            result.bundle,
+            result.status == "reduced",
+            result.ops_before,
+            result.ops_after,
+            result.versions,
+            result.text,
+        )
+
+    def case_entries(self, sightings: Sequence[Sighting]) -> list[CaseSummary]:
+        group_of = {
+            each.case.path: name for name, group in self.groups.items() for each in group.failures
+        }
+        return [self._case(each, group_of.get(each.case.path)) for each in sightings]
+
+    def _case(self, sighting: Sighting, group: str | None) -> CaseSummary:
+        case, verdict = sighting.case, sighting.verdict
+        reduction: Reduction | None = self.night.reduction(case)
+        has_files = reduction and self.folder.reduction(reduction.key).is_dir()
+        return CaseSummary(
+            case.name,
+            self._status(sighting, group),
+            group,
+            plain(verdict.message.replace(CASE_MARK, case.name)),
+            case.recipe.compiler.oracle if case.recipe else None,
+            case.size,
+            verdict.ops if group else None,
+            f"{REDUCTIONS}/{reduction.key}" if reduction and has_files else None,
+        )
+
+    def _status(self, sighting: Sighting, group: str | None) -> str:
+        earlier = self.night.known.failures.get(sighting.member)
+        if group:
+            bug, old = self.after.bugs[group], self.night.known.bugs.get(earlier or "")
+            # An old bug that is no longer known has been merged into this one.
+            moved = old and old.failing and old.id != group and old.id in self.after.bugs
+            return "changed" if moved and bug.state == "still failing" else bug.state
+        has_failed = earlier and sighting.verdict.status == "passes"
+        return "fixed" if has_failed else sighting.verdict.status
+
+
+def _why_unreduced(group: Group) -> str:
+    for failure in group.failures:
+        if failure.reduction and failure.reduction.message:
+            message = failure.reduction.message.replace(CASE_MARK, failure.case.name)
+            return f"{failure.case.name} could not be reduced. {message}"
+    return "Its reduction goes on in the next run."

@@ -1,0 +1,93 @@
+"""What a night found: summary.json, from which the other outputs are made."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, get_args
+
+from oracles import Signature
+from reducer.corpus.history import NightRecord
+from reducer.corpus.records import State
+
+SCHEMA = 1
+STATES: tuple[State, ...] = get_args(State)
+"""In the order in which they are shown."""
+
+
+@dataclass(frozen=True)
+class CaseSummary:
+    name: str
+    status: str
+    group: str | None
+    message: str
+    oracle: str | None
+    bytes: int
+    ops: int | None
+    reduction: str | None
+    """The folder of its own reduction, if it has one."""
+
+
+@dataclass(frozen=True)
+class Repro:
+    folder: str
+    file: str
+    bundle: list[str]
+    finished: bool
+    ops_before: int
+    ops_after: int
+    versions: dict[str, str]
+    text: str = field(default="", repr=False)
+    """Not stored."""
+
+
+@dataclass(frozen=True)
+class GroupSummary:
+    id: str
+    status: State
+    failing: bool
+    signature: Signature
+    weak: bool
+    cases: list[str]
+    first_seen: str
+    last_seen: str
+    since: int
+    was: list[dict[str, str]]
+    note: str
+    repro: Repro | None
+    error: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    """docs/corpus.md describes each field."""
+
+    status: Literal["complete", "budget", "interrupted"]
+    corpus: str
+    night: int
+    started: str
+    seconds: float
+    oracle_calls: int
+    versions: dict[str, list[str]]
+    counts: dict[str, int]
+    groups: list[GroupSummary]
+    cases: list[CaseSummary]
+    trend: list[NightRecord]
+
+    def has(self, conditions: Collection[str]) -> bool:
+        """Whether a bug is in one of these states, or a case has one of these statuses.
+
+        `failing` stands for any bug that fails.
+        """
+        seen = {state for state, count in self.counts.items() if count}
+        seen |= {case.status for case in self.cases} - set(STATES)
+        seen |= {"failing" for group in self.groups if group.failing}
+        return not seen.isdisjoint(conditions)
+
+    def to_json(self) -> dict[str, Any]:
+        data = asdict(self)
+        for group, entry in zip(self.groups, data["groups"], strict=True):
+            entry["signature"] = group.signature.to_json()
+            if entry["repro"]:
+                del entry["repro"]["text"]
+        return {"schema": SCHEMA, **data}

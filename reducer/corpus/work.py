@@ -1,0 +1,191 @@
+"""What a worker does with a task."""
+
+from __future__ import annotations
+
+import json
+import threading
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from oracles import Form, Limits, Oracle, Outcome, Preparation, SetupError, Toolchain
+from oracles.scratch import DISK_FULL_ADVICE, scratch_folder
+from oracles.signatures.complaints import OUT_OF_MEMORY_ADVICE
+from reducer import api, inputs
+from reducer.api import Options, Result
+from reducer.corpus.cases import Variant
+from reducer.corpus.records import CASE_MARK, Verdict
+from reducer.corpus.tasks import Failed, OutOfTime, Reduced, Refused, Reply, Task, Triaged
+from reducer.corpus.warm import OtherCompiler, WarmOracles
+from reducer.engine import medium
+from reducer.errors import DoesNotFail, ReduceError
+from reducer.formats import text
+from reducer.passes.attributes import without_locations
+from reducer.report.folder import OutputFolder
+from reducer.report.result import FILE_NAME
+
+KEPT_OUTPUT = 8_000
+OF_THE_MACHINE = (DISK_FULL_ADVICE, OUT_OF_MEMORY_ADVICE, "Free some space", "Another reduction")
+"""Troubles that say nothing about the case."""
+
+
+class _Watched(Oracle):
+    """Keeps the outcomes, of which `check` tells nothing when it raises."""
+
+    def __init__(self, oracle: Oracle, outcomes: list[Outcome]) -> None:
+        self._oracle, self._outcomes = oracle, outcomes
+        self.name, self.flags = oracle.name, oracle.flags
+
+    @property
+    def toolchain(self) -> Toolchain:
+        return self._oracle.toolchain
+
+    def prepare(self, file: Path, form: Form) -> Preparation:
+        preparation = self._oracle.prepare(file, form)
+        self._outcomes += [Outcome("passed")] * preparation.calls
+        return preparation
+
+    def run(self, file: Path, limits: Limits) -> Outcome:
+        outcome = self._oracle.run(file, limits)
+        self._outcomes.append(outcome)
+        return outcome
+
+
+def perform(task: Task, warm: WarmOracles, stop: threading.Event) -> Reply:
+    """Never raises: one bad case must not stop the rest."""
+    work = _Work(task, warm, stop)
+    try:
+        with scratch_folder() as scratch:
+            return work.reduce(task.folder, scratch) if task.folder else work.triage(scratch)
+    except OtherCompiler as error:
+        return Refused(str(error))
+    except (ReduceError, SetupError) as error:
+        if stop.is_set() or work.is_late:
+            return OutOfTime(work.calls)
+        message = work.marked(str(error))
+        return Failed(message, work.calls, not any(each in message for each in OF_THE_MACHINE))
+    except Exception as error:
+        return Failed(f"Internal error, which is a bug in reduce: {error!r:.500}", work.calls)
+
+
+@dataclass
+class _Work:
+    task: Task
+    warm: WarmOracles
+    stop: threading.Event
+    _start: float = field(default_factory=time.monotonic)
+    _outcomes: list[Outcome] = field(default_factory=list)
+    _reduction_calls: int = 0
+
+    @property
+    def calls(self) -> int:
+        return sum(each.calls for each in self._outcomes) + self._reduction_calls
+
+    @property
+    def _seconds_left(self) -> float | None:
+        allowed = self.task.seconds
+        return None if allowed is None else allowed - (time.monotonic() - self._start)
+
+    @property
+    def is_late(self) -> bool:
+        return (left := self._seconds_left) is not None and left <= 0
+
+    def marked(self, message: str) -> str:
+        return message.replace(str(self.task.path), CASE_MARK)
+
+    def _options(self, **changes: Any) -> Options:
+        left = self._seconds_left
+        budget = None if left is None else max(left, 1e-3)
+        return replace(self.task.recipe.options, budget=budget, jobs=self.task.jobs, **changes)
+
+    def _subject(self, variant: Variant, scratch: Path) -> Path:
+        path = self.task.path
+        if variant.source is None:
+            return path
+        return inputs.find_sources(path, scratch)[variant.source].file
+
+    def triage(self, scratch: Path) -> Reply:
+        message = ""
+        for number, variant in enumerate(self.task.recipe.variants):
+            try:
+                found = self._check(variant, scratch)
+            except DoesNotFail as error:
+                if any(outcome.status == "timeout" for outcome in self._outcomes):
+                    raise
+                if any(outcome.status == "failed" for outcome in self._outcomes):
+                    message = self.marked(str(error))
+                continue
+            output = _shortened(self.marked(found.output))
+            verdict = Verdict(
+                "fails", "", found.signature, output, found.ops, found.seconds, number
+            )
+            return Triaged(verdict, self.calls)
+        return Triaged(Verdict("passes", message), self.calls)
+
+    def _check(self, variant: Variant, scratch: Path) -> api.Check:
+        subject, options = self._subject(variant, scratch), self._options()
+        with self.warm.lend(self.task.recipe.compiler, variant.recovered) as oracle:
+            watched = _Watched(oracle, self._outcomes)
+            try:
+                return api.check(subject, watched, options=options, stop=self.stop)
+            except DoesNotFail:
+                # A hang that has turned into a crash is not fixed.
+                if not (options.hang and any(each.signature for each in self._outcomes)):
+                    raise
+            return api.check(subject, watched, options=self._options(hang=None), stop=self.stop)
+
+    def reduce(self, folder: Path, scratch: Path) -> Reply:
+        recipe, verdict = self.task.recipe, self.task.verdict
+        assert verdict is not None and verdict.signature is not None
+        variant = recipe.variants[verdict.variant]
+        subject = self._subject(variant, scratch)
+        hang = recipe.options.hang if verdict.signature.kind == "hang" else None
+        with self.warm.lend(recipe.compiler, variant.recovered) as oracle:
+            try:
+                result = self._turn(subject, oracle, folder, self._options(hang=hang, resume=True))
+            except ReduceError as error:
+                if "--overwrite" not in str(error):  # The advice for an unusable checkpoint.
+                    raise
+                OutputFolder(folder).clear()
+                result = self._turn(subject, oracle, folder, self._options(hang=hang))
+            if result.status != "reduced":
+                return OutOfTime(self.calls)
+            return Reduced(_shape(folder / result.readable, oracle, scratch), self.calls)
+
+    def _turn(self, subject: Path, oracle: Oracle, folder: Path, options: Options) -> Result:
+        earlier = Result.load(folder) if (folder / FILE_NAME).exists() else None
+        before = _journaled_runs(folder)
+        try:
+            result = api.reduce(subject, oracle, out=folder, options=options, stop=self.stop)
+        finally:
+            self._reduction_calls = max(_journaled_runs(folder) - before, 0)
+        if result != earlier:  # It also knows of the runs that are not journaled.
+            self._reduction_calls = max(result.oracle_calls - before, self._reduction_calls)
+        return result
+
+
+def _journaled_runs(folder: Path) -> int:
+    journal = OutputFolder(folder).journal
+    lines = journal.read_bytes().split(b"\n")[1:-1] if journal.is_file() else []
+    try:
+        return sum(json.loads(line)["calls"] for line in lines)
+    except (ValueError, KeyError, TypeError):
+        return 0  # The reduction will find it damaged, and start again.
+
+
+def _shape(file: Path, oracle: Oracle, scratch: Path) -> str:
+    form: Form = "hlo" if file.suffix == ".hlo" else "mlir"
+    try:
+        program = without_locations(
+            medium.read(file, form, file.name, oracle.toolchain, scratch)[0]
+        )
+    except ReduceError:
+        return text.file_digest(file)
+    return text.nameless_digest(program, text.render(program))
+
+
+def _shortened(output: str) -> str:
+    output = "\n".join(line[:1000] for line in output.splitlines())
+    half = KEPT_OUTPUT // 2
+    return output if len(output) <= KEPT_OUTPUT else f"{output[:half]}\n[...]\n{output[-half:]}"
