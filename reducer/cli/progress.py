@@ -15,7 +15,7 @@ from rich.text import Text
 
 from reducer.api import Event, Note, Progress
 from reducer.cli.quantities import count, duration
-from reducer.cli.terminal import text
+from reducer.cli.terminal import print_wrapped, text
 
 SEPARATOR = "  "
 BAR_WIDTH = 40
@@ -44,7 +44,7 @@ class Lines:
 
     def _print(self, words: Text) -> None:
         if not self.quiet:
-            self.console.print(words)
+            print_wrapped(self.console, words)
 
 
 class Display(Lines):
@@ -100,8 +100,12 @@ class Display(Lines):
             )
         ]
         if now and self._first:
+            has_shrunk = now.ops < self._first.ops
             facts[:0] = [
-                text((count(now.ops, "op"), "bold green"), (f" of {self._first.ops:,}", "dim")),
+                text(
+                    (count(now.ops, "op"), "bold green"),
+                    (f" of {self._first.ops:,}" * has_shrunk, "dim"),
+                ),
                 text(count(now.elements, "element")),
                 text(count(now.calls, "call")),
                 text(count(now.cache_hits, "cache hit")),

@@ -12,12 +12,13 @@ from rich.text import Text
 from reducer.api import Result
 from reducer.cli.highlighting import highlighted
 from reducer.cli.quantities import count, duration
-from reducer.cli.terminal import text
+from reducer.cli.terminal import print_wrapped, text
 from reducer.report.failure import without_the_bug
 from reducer.report.plain import plain
 
 SHOWN_LINES, SHOWN_COLUMNS, SHOWN_ITEMS = 60, 600, 8
 ENDINGS = {"reduced": "Reduced to", "budget": "The budget ended at"}
+TO_BE_COPIED = ("Needed flags", "Needed passes", "Files", "Next")
 NOT_SCRUBBED = "any names and weights, since the run ended before its last check"
 
 
@@ -26,13 +27,16 @@ def print_summary(console: Console, result: Result, folder: Path, *, verbose: bo
         console.print()
         console.print(_program(result.text))
     console.print()
-    console.print(_headline(result))
+    print_wrapped(console, _headline(result))
     for title, items in _sections(result, folder, verbose):
         shown = items if verbose else items[:SHOWN_ITEMS]
         if items:
-            console.print(text((f"{title}:", "bold")))
+            print_wrapped(console, text((f"{title}:", "bold")))
         for item in shown:
-            console.print(text(f"  {item}"))
+            if title in TO_BE_COPIED:
+                console.print(text(f"  {item}"))
+            else:
+                print_wrapped(console, text(item), indent=2)
         if len(shown) < len(items):
             console.print(text((f"  and {len(items) - len(shown)} more in result.json", "dim")))
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import sys
+import textwrap
 from typing import IO, Any, TextIO, cast
 
 from rich.console import Console
 from rich.text import Text
 
 from reducer.report.plain import plain
+
+LEAST_WIDTH = 20
 
 
 class _Forgiving:
@@ -55,8 +59,30 @@ def text(*pieces: str | tuple[str, str]) -> Text:
     return Text.assemble(*((plain(words), style) for words, style in pairs))
 
 
+def print_wrapped(target: Console, words: Text, indent: int = 0) -> None:
+    """Breaks it between words in a terminal, and never in a pipe. Paths stay whole."""
+    margin = Text(" " * indent)
+    if not target.is_terminal:
+        target.print(margin + words)
+        return
+    for line in words.split("\n"):
+        rows = textwrap.wrap(
+            line.plain,
+            max(target.width - indent, LEAST_WIDTH),
+            expand_tabs=False,
+            drop_whitespace=False,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        ends = list(itertools.accumulate(map(len, rows)))
+        for start, row in zip([0, *ends], rows or [""], strict=False):
+            skipped = (len(row) - len(row.lstrip())) * (start > 0)
+            if row.strip() or not start:
+                target.print(margin + line[start + skipped : start + len(row.rstrip())])
+
+
 def print_error(message: str) -> None:
-    console(stderr=True).print(text(("reduce: ", "bold red"), message))
+    print_wrapped(console(stderr=True), text(("reduce: ", "bold red"), message))
 
 
 def print_json(data: object) -> None:

@@ -95,9 +95,7 @@ def _add_script(
     files |= added
     if command.missing:
         paths = ", ".join(map(str, command.missing.values()))
-        findings.note(
-            f"{script.NAME} needs these beside it or on PATH, and {ZIP} lacks them: {paths}"
-        )
+        findings.note(f"{script.NAME} names these, which {ZIP} lacks: {paths}")
     if trouble := rehearse(files, command.missing, findings):
         findings.note(f"{script.NAME} is not confirmed: {trouble}. Try it before you share it.")
     return trouble

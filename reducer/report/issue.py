@@ -134,7 +134,7 @@ class Issue:
                 yield f"with {code(name)}:"
                 yield folded("Show the file", self._file(name, room.other_file))
         if missing := [self._code(name, room) for name in self.command.missing]:
-            yield f"It also needs {', '.join(missing[:MOST_ITEMS])}, which `repro.zip` lacks."
+            yield f"It also names {', '.join(missing[:MOST_ITEMS])}, which `repro.zip` lacks."
         checked = "" if self.is_rehearsed else " That script itself has not been seen to fail."
         yield f"Or run `sh repro.sh` from `repro.zip`: it exits with 1 on this bug.{checked}"
 

@@ -1,13 +1,14 @@
-"""Runs repro.sh as a maintainer would: in a new folder that holds only what the zip does."""
+"""Runs repro.sh as a maintainer would: from elsewhere, on a copy of what the zip holds."""
 
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from oracles import process
+from oracles import Signature, process
 from oracles.process import Finished
 from oracles.scratch import scratch_folder
 from oracles.signatures import outcome_of, signatures_of
@@ -31,7 +32,7 @@ def rehearse(
             (folder / name).write_bytes(content)
         for name, path in missing.items():
             (folder / name).symlink_to(path)
-        programs = [path.parent for path in missing.values() if os.access(path, os.X_OK)]
+        programs = [path.parent for path in missing.values() if shutil.which(path)]
         env = {
             # Names for the frames are slow to find, and only `--match` could need them.
             **({} if findings.match else offsets_only_environment()),
@@ -61,20 +62,20 @@ def _is_the_bug(finished: Finished, status: int, findings: Findings) -> bool:
         return True
     killer = process.signal_of(status)
     seen = outcome_of(replace(finished, status=status, signal=killer))
-    # An oracle may read errors in its own way, so the expected output gets this reading too.
-    expected = [wanted, *signatures_of(findings.outcome.output, status, None)]
     if findings.tries > 1 and seen.signature:
         return True  # A flaky crash comes in several ways.
-    found = (
-        [seen.signature, *seen.others]
-        if seen.signature
-        else signatures_of(finished.output, status, killer)
-    )
-    return any(
-        (a.kind, a.message) == (b.kind, b.message) and (a.message or a.kind == wanted.kind)
-        for a in found
-        for b in expected
-    )
+    found = signatures_of(seen.output, status, killer)
+    # An oracle may read errors in its own way, so the expected output gets this reading too.
+    expected = [
+        wanted,
+        *(s for s in signatures_of(findings.outcome.output, status, None) if s.message),
+    ]
+    return not set(map(_gist, found)).isdisjoint(map(_gist, expected))
+
+
+def _gist(signature: Signature) -> tuple[str, ...]:
+    """Without the frames, which depend on the symbolizer at hand."""
+    return signature.kind, signature.code, signature.message
 
 
 def _last_words(finished: Finished) -> str:

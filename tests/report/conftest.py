@@ -1,0 +1,3 @@
+from tests.cli.conftest import bench
+
+__all__ = ["bench"]

@@ -1,0 +1,222 @@
+import dataclasses
+import subprocess
+import threading
+import zipfile
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from oracles import Limits, Oracle, Outcome, Repro, Signature
+from reducer import Result
+from reducer.formats import mlir
+from reducer.report.bundle import write_bundle
+from reducer.report.findings import Findings
+from reducer.report.folder import OutputFolder
+from reducer.report.markdown import BODY_LIMIT
+from tests.cli.workbench import OPT_TOOL, invoke, program
+
+ERROR = "a.mlir:1:1: error: cannot lower"
+SIGNATURE = Signature("diagnostic", "cannot lower")
+
+
+def unzipped(folder):
+    with zipfile.ZipFile(folder / "repro.zip") as archive:
+        return {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+class StandinOracle(Oracle):
+    name = "standin"
+
+    def __init__(self, code):
+        self.code = code
+
+    def repro(self, file):
+        return self.code and Repro(("sh", "-c", self.code, file.name))
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    """Writes the bundle of a made-up reduction."""
+
+    def write(code=f"echo '{ERROR}'; exit 1", files=None, findings=None, **fields):
+        folder, text = OutputFolder(tmp_path / "out"), program(1, 0).replace("secret_layer", "main")
+        fields = {"reduced": "reduced.mlir", "readable": "reduced.mlir", **fields}
+        result = Result("running", signature=SIGNATURE, ops_before=12, ops_after=1, **fields)
+        found = Findings(
+            program=mlir.parse(text),
+            original=mlir.parse(program()),
+            oracle=StandinOracle(code),
+            outcome=Outcome("failed", SIGNATURE, output=ERROR),
+            blamed=None,
+            passing=None,
+            hang=None,
+            match=None,
+            tries=1,
+            limits=Limits(60),
+            count_call=lambda: None,
+            note=result.notes.append,
+            search_path=(Path("/usr/bin"), Path("/bin")),
+        )
+        with folder.claim(resume=False, overwrite=True, source=None):
+            for name, content in {"reduced.mlir": text, **(files or {})}.items():
+                folder.write(name, content)
+            write_bundle(dataclasses.replace(found, **(findings or {})), result, folder)
+        return result, unzipped(folder.path)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("oracle", "heading"),
+    [
+        ("xla", "System info"),
+        ("iree", "What happened?"),
+        ("neuronx-cc", "Instance Type"),
+        ("other", "Versions"),
+    ],
+)
+def test_the_report_follows_the_tracker(bundle, oracle, heading):
+    result, files = bundle(
+        oracle=oracle,
+        versions={"cc": "1.2"},
+        matters=["in f32 instead of bf16"],
+        flags={"needed": ["--a"], "unnecessary": ["--b"]},
+        pipelines=[{"given": "p,q", "needed": "q"}],
+        files={"passes.mlir": "// passing"},
+        findings={"passing": "passes.mlir"},
+    )
+    for words in (
+        f"### {heading}",
+        ERROR,
+        '"standin.bad"',
+        "cc: 1.2",
+        "from 12 ops to 1",
+        "```mermaid",
+        "It compiles:\n\n- `in f32 instead of bf16`",
+        "needs `--a`",
+        "without `--b`",
+        "only `q`",
+        "// passing",
+    ):
+        assert words in files["report.md"]
+    assert result.notes == []
+    assert result.bundle == [*files, "repro.zip"]
+    assert set(files) == {"reduced.mlir", "passes.mlir", "repro.sh", "report.md"}
+
+
+def test_a_proto_is_quoted_as_text(bundle):
+    _, files = bundle(
+        reduced="reduced.pb",
+        readable="reduced.hlo",
+        files={"reduced.pb": b"\n\0", "reduced.hlo": "HloModule m"},
+    )
+    assert "HloModule m" in files["report.md"] and files["reduced.pb"] == "\n\0"
+
+
+@pytest.mark.parametrize(
+    ("code", "trouble"),
+    [
+        ("exit 0", "the bug did not show"),
+        ("no-such-cc", "it could not run"),
+        (
+            "echo 'ModuleNotFoundError: jax'; exit 1",
+            "it failed in another way (ModuleNotFoundError: jax)",
+        ),
+        ("kill -SEGV $$", "it failed in another way"),
+    ],
+)
+def test_a_script_that_misses_the_bug_is_told(bundle, code, trouble):
+    result, files = bundle(code)
+    assert trouble in result.notes[0]
+    assert "has not been seen to fail" in files["report.md"]
+
+
+def test_a_cancelled_run_still_leaves_a_bundle(bundle):
+    stop = threading.Event()
+    stop.set()
+    result, files = bundle("sleep 600", findings={"limits": Limits(cancel=stop)})
+    assert "stopped" in result.notes[0] and "repro.sh" in files
+
+
+def test_an_oracle_without_a_command_gets_no_script(bundle):
+    _, files = bundle(None)
+    assert set(files) == {"reduced.mlir", "report.md"} and "repro.sh" not in files["report.md"]
+
+
+def test_huge_and_awkward_text_fits_and_stays_inside_its_fences(bundle):
+    awkward = "é```\n# out\n" * 20_000
+    _, files = bundle(
+        matters=[awkward] * 50,
+        flags={"needed": [awkward]},
+        parts=[{"kind": "dispatch", "file": "dispatch.mlir", "flags": [awkward]}],
+        files={"reduced.mlir": awkward, "dispatch.mlir": awkward},
+        findings={"outcome": Outcome("failed", SIGNATURE, output=awkward)},
+    )
+    report = files["report.md"]
+    assert len(report.encode()) <= BODY_LIMIT and "The whole file is in `repro.zip`" in report
+    assert sum(token.tag == "h1" for token in MarkdownIt().parse(report)) == 2
+    assert files["reduced.mlir"] == awkward
+
+
+def test_side_programs_and_matters_lose_what_is_private(bundle, tmp_path):
+    result, files = bundle(
+        matters=["with @secret_layer inlined", "without a.b"],
+        parts=[
+            {
+                "kind": "dispatch",
+                "file": "dispatch.mlir",
+                "flags": [],
+                "command": ["cc", f"--to={tmp_path}/d"],
+            }
+        ],
+        files={"passes.mlir": "func @secret_layer", "dispatch.mlir": f'loc("{tmp_path}/a.mlir")'},
+        findings={"passing": "passes.mlir"},
+    )
+    assert "passes.mlir" not in files and "passes.mlir holds names" in result.notes[0]
+    assert files["dispatch.mlir"] == 'loc("a.mlir")'
+    assert "cc --to=d" in files["report.md"] and "without a.b" in files["report.md"]
+    assert "secret" not in files["report.md"] and result.private == []
+
+
+def test_a_path_that_had_to_stay_is_told(bundle, tmp_path):
+    result, _ = bundle(files={"reduced.mlir": f'loc("{tmp_path}/out/a.py")'})
+    assert f"{tmp_path}/out in reduced.mlir" in result.private
+
+
+def assert_reproduces(bench, *notes):
+    assert [note for note in bench.result()["notes"] if "repro.sh" in note] == list(notes)
+    with zipfile.ZipFile(bench.out / "repro.zip") as archive:
+        archive.extractall(bench.scratch)
+    assert subprocess.run(["sh", bench.scratch / "repro.sh"], capture_output=True).returncode == 1
+    everything = "".join(f"{name}{text}" for name, text in unzipped(bench.out).items())
+    for private in (str(bench.folder.parent), "net.mlir", "secret", "someone"):
+        assert private not in everything
+
+
+def test_what_a_compiler_says_of_this_machine_is_not_shared(bench, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "someone")
+    monkeypatch.setenv("STANDIN_SAYS", f"someone compiles {{}} from {bench.input}")
+    bench.reduce()
+    assert "user compiles reduced.mlir from reduced.mlir" in (bench.out / "report.md").read_text()
+    assert_reproduces(bench)
+
+
+def test_a_flaky_crash(bench):
+    bench.reduce(flags=["--flaky"])
+    assert "% of runs" in (bench.out / "report.md").read_text()
+    assert_reproduces(bench)
+
+
+def test_a_script_for_c_vise(bench):
+    test = bench.folder / "repro.sh"
+    test.write_text(f"#!/bin/sh\n{bench.compiler} net.mlir 2>&1 | grep -q 'cannot lower'\n")
+    test.chmod(0o755)
+    assert (
+        invoke(
+            "net.mlir", "--oracle", "script", "--opt-tool", OPT_TOOL, "--", "./repro.sh"
+        ).exit_code
+        == 0
+    )
+    note = f"repro.sh names these, which repro.zip lacks: {bench.compiler}"
+    assert_reproduces(bench, note)

@@ -1,0 +1,88 @@
+import getpass
+import socket
+from pathlib import Path
+
+import pytest
+
+from oracles import Repro
+from reducer.report.redaction import Redaction
+from reducer.report.standalone import standalone
+
+
+@pytest.fixture
+def redaction(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/alice")
+    monkeypatch.setattr(getpass, "getuser", lambda: "alice")
+    monkeypatch.setattr(socket, "gethostname", lambda: "gpu-17.acme.example")
+    return Redaction.here(Path("/data/my models/falcon.v2.mlir"), "reduced.mlir")
+
+
+@pytest.mark.parametrize(
+    ("text", "shared"),
+    [
+        ("/data/my models/falcon.v2.mlir:3:1: error", "reduced.mlir:3:1: error"),
+        ("/tmp/reduce-1/x/reduced.mlir:1:2: error", "reduced.mlir:1:2: error"),
+        (
+            "#4 (/home/alice/env/lib/python3.11/site-packages/jaxlib/a.so+0x5b)",
+            "#4 (jaxlib/a.so+0x5b)",
+        ),
+        ('File "/Users/bob/work/run.py", line 3', 'File "run.py", line 3'),
+        ("-I/opt/acme/include file:///opt/acme/a.txt", "-Iinclude file://a.txt"),
+        ("in /home/alice", "in ."),
+        ("alice@gpu-17.acme.example, on gpu-17", "user@host, on host"),
+        ("-o falcon_cpu.vmfb", "-o reduced_cpu.vmfb"),
+    ],
+)
+def test_what_is_private_goes(redaction, text, shared):
+    assert redaction.prose(text) == shared
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "report to https://github.com/iree-org/iree/issues",
+        "-o /dev/null (/lib/x86_64-linux-gnu/libc.so.6+0x3c050)",
+        "external/xla/service/a.cc:12] jit(f)/jit(main)/mul a/b/c // malice",
+        "stablehlo.falcon",
+    ],
+)
+def test_the_rest_stays(redaction, text):
+    assert redaction.prose(text) == text
+
+
+def test_code_keeps_what_only_looks_private(redaction):
+    script = "#!/usr/bin/env bash\nsed '/warning/d' $DIR/a/b ${X}/c/d --user=alice"
+    assert redaction.code(script) == script
+    assert redaction.code("#!/home/alice/env/bin/cc /tmp/a/b") == "#!cc b"
+
+
+def test_ordinary_names_are_left_alone(monkeypatch):
+    monkeypatch.setattr(getpass, "getuser", lambda: "root")
+    redaction = Redaction.here(Path("input.mlir"), "reduced.mlir")
+    assert (
+        redaction.prose("the root of --iree-input-type in input.mlir")
+        == "the root of --iree-input-type in reduced.mlir"
+    )
+
+
+def test_traces(redaction):
+    assert redaction.traces(b'\xff loc("/home/alice/a.py")') == ["/home/alice", "alice"]
+    assert redaction.traces(b"malice") == []
+
+
+def test_a_command_is_made_to_stand_alone(redaction, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build" / "plugin.so").write_bytes(b"\0")
+    repro = Repro(
+        ("sh", "repro.sh", "--load=build/plugin.so", "reduced.mlir"),
+        {"FLAGS": f"--dump={tmp_path}/dump"},
+        {"repro.sh": b"cc falcon.v2.mlir", "falcon.v2.mlir": b"a copy", "data": b"\0/tmp/a/b"},
+    )
+    command = standalone(repro, redaction, "reduced.mlir", {"repro.sh", "reduced.mlir"})
+    assert command.repro == Repro(
+        ("sh", "test-repro.sh", "--load=plugin.so", "reduced.mlir"),
+        {"FLAGS": "--dump=dump"},
+        {"test-repro.sh": b"cc reduced.mlir", "data": b"\0/tmp/a/b"},
+    )
+    assert command.missing == {"plugin.so": tmp_path / "build" / "plugin.so"}

@@ -1,0 +1,71 @@
+import pytest
+
+from reducer.formats import hlo, mlir
+from reducer.report.source_lines import mlir_frames, source_lines
+
+LIBRARY = "/env/lib/python3.11/site-packages/flax/linear.py"
+MLIR = f"""
+#library = loc("dense"("{LIBRARY}":90:2 to :31))
+#user = loc("net"("USER":2:11 to :19))
+#outer = loc("<module>"("USER":9:0))
+#stack = loc(callsite(#library at callsite(#user at #outer)))
+"builtin.module"() ({{
+  "func.func"() <{{function_type = (f32) -> f32, sym_name = "main"}}> ({{
+  ^bb0(%x: f32):
+    %0 = "a.dot"(%x) : (f32) -> f32 loc("jit(net)/dot"(#stack))
+    %1 = "a.bare"(%0) : (f32) -> f32 loc("input.mlir":3:1)
+    %2 = "func.call"(%1) <{{callee = @where}}> : (f32) -> f32 loc(#outer)
+    "func.return"(%2) : (f32) -> ()
+  }}) : () -> ()
+  "func.func"() <{{function_type = (f32) -> f32, sym_name = "where"}}> ({{
+  ^bb0(%y: f32):
+    %3 = "a.select"(%y) : (f32) -> f32 loc("select_n")
+    "func.return"(%3) : (f32) -> ()
+  }}) : () -> ()
+}}) : () -> ()
+"""
+HLO = """HloModule m
+
+FileNames
+1 "train.py"
+2 "{library}"
+
+FunctionNames
+1 "<module>"
+2 "net"
+
+FileLocations
+1 {{file_name_id=1 function_name_id=1 line=6 end_line=66 column=2 end_column=31}}
+2 {{file_name_id=1 function_name_id=2 line=5 end_line=55 column=11 end_column=21}}
+3 {{file_name_id=2 function_name_id=2 line=3 end_line=33 column=21 end_column=24}}
+
+StackFrames
+1 {{file_location_id=1 parent_frame_id={0}}}
+2 {{file_location_id=2 parent_frame_id={1}}}
+3 {{file_location_id=3 parent_frame_id={2}}}
+
+ENTRY main {{
+  x = f32[3] parameter(0)
+  t = f32[3] tanh(x), metadata={{op_name="jit(f)/tanh" stack_frame_id=3}}
+  ROOT n = f32[3] negate(t), metadata={{op_name="neg" source_file="old.py" source_line=12}}
+}}"""
+
+
+def test_mlir_names_the_innermost_line_outside_libraries(tmp_path):
+    file = tmp_path / "net.py"
+    file.write_text("def net(x):\n    return dense(x)\n")
+    program = mlir.parse(MLIR.replace("USER", str(file)))
+    first, second = source_lines(program, program)
+    assert first == f"{file}:2: return dense(x) (a.dot)"
+    assert second.startswith(f"{file}:9 (") and "a.select" in second
+
+
+@pytest.mark.parametrize("parents", [(0, 1, 2), (1, 2, 3)])
+def test_hlo_tables_and_metadata(parents):
+    program = hlo.parse(HLO.format(*parents, library=LIBRARY))
+    assert source_lines(program, program) == ["train.py:5 (tanh)", "old.py:12 (negate)"]
+
+
+def test_an_alias_is_followed_once():
+    aliases = {f"#l{n}": f"loc(fused[#l{n + 1}, #l{n + 1}])" for n in range(5000)}
+    assert list(mlir_frames("loc(#l0)", {**aliases, "#l5000": 'loc("a.py":1:2)'})) == [("a.py", 1)]
