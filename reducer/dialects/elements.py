@@ -4,17 +4,37 @@ from __future__ import annotations
 
 import re
 
+from reducer.dialects.names import xla
 from reducer.ir import Type
 
 FLOAT = re.compile(r"(?:b|t)?f\d+\w*|complex<\w+>")
 INTEGER = re.compile(r"[su]?i(?!1$)\d+")
+TYPE_BOUND = xla("bitcast_convert complex fft rng_bit_generator") | {"arith.bitcast"}
+"""These ops hold their operands and results to their element types."""
+
+TORCH_DTYPES = {"f16": 5, "f32": 6, "f64": 7, "bf16": 15}
+DTYPE_OPERANDS = {
+    "torch.prims.convert_element_type": 1,
+    "torch.aten.to.dtype": 1,
+    "torch.aten._to_copy": 1,
+    "torch.aten.arange": 1,
+    "torch.aten.zeros": 1,
+    "torch.aten.ones": 1,
+    "torch.aten.empty.memory_format": 1,
+    "torch.aten.full": 2,
+    "torch.aten.arange.start": 2,
+    "torch.aten.softmax.int": 2,
+    "torch.aten.arange.start_step": 3,
+    "torch.aten.sum.dim_IntList": 3,
+    "torch.aten.mean.dim": 3,
+}
+"""Where a torch op repeats its result's element type as a number, which no verifier compares."""
 
 
 def plain_element(type: Type) -> str:
     """The everyday element type that is most like that of `type`; perhaps its own."""
-    if type.kind == "opaque":
+    if type.kind == "opaque" or (type.kind == "vtensor" and type.element not in TORCH_DTYPES):
         return type.element
     if FLOAT.fullmatch(type.element):
         return "f32"
-    # Torch ops repeat their integer types in operands, where no verifier compares them.
-    return "i32" if INTEGER.fullmatch(type.element) and type.kind != "vtensor" else type.element
+    return "i32" if INTEGER.fullmatch(type.element) else type.element

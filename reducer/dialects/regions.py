@@ -44,6 +44,17 @@ BRANCH_LISTS = stablehlo("case") | {"hlo.conditional"}
 """Any branch but the last can go."""
 
 
+def has_implied_body(op: Op) -> bool:
+    """Its name says what its body is, and custom syntax does not print it."""
+    return op.name.startswith("linalg.") and op.name not in named("linalg", "generic map reduce")
+
+
+def implied_ops(graph: Graph) -> set[Op]:
+    """The ops in such bodies, which no edit may touch."""
+    owners = (op for op in graph.ops if op.regions and has_implied_body(op))
+    return {op for owner in owners for block in owner.blocks for op in block.ops}
+
+
 def scope(owner: Op) -> Scope:
     if owner.name in CAPTURING:
         return Scope.CAPTURES

@@ -31,6 +31,10 @@ GLOBAL_LOADS = frozenset(
 LISTS = frozenset({"torch.prim.ListConstruct"})
 CONCATENATIONS = dict.fromkeys(xla("concatenate"), "dimension") | {"tensor.concat": "dim"}
 """Each with the field that holds its axis."""
+BROADCASTING = named(
+    "torch.aten", "add.Tensor sub.Tensor mul.Tensor div.Tensor maximum minimum pow.Tensor_Tensor"
+)
+"""They take operands of any element type and of any shape that broadcasts to their result."""
 ENTRY_NAME = "main"
 """The function that XLA compiles."""
 

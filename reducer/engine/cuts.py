@@ -10,8 +10,9 @@ from reducer.engine.order import op_count
 from reducer.engine.steps import Move, Search, Step, Then, deferred, sequence
 from reducer.ir import Block, Op, Program
 from reducer.passes.cut import cut
-from reducer.passes.hints import by_distance, surroundings
+from reducer.passes.hints import surroundings
 from reducer.passes.liveness import Style, units
+from reducer.passes.orderings import by_distance, by_paths
 
 FEW = 6
 """Up to this many ops in a block are left to be deleted one by one."""
@@ -126,21 +127,37 @@ def _around_last(place: Place, then: Then, program: Program) -> Step | None:
     return Step(program, build, Move("producers"), partial(grow, 4), partial(grow, 8, program), 0.6)
 
 
-def chunks(
-    place: Place, then: Then, program: Program, width: int = 0, end: int | None = None
-) -> Step | None:
-    """Delta debugging: deletes runs of ops, from the end, in ever shorter runs."""
-    ops = place.units(program)
-    width = width or len(ops) // 4
-    if end is not None and end <= 0:
-        width, end = width // 2, None
-    if width < 2:
+Group = tuple[int, ...]
+
+
+def _halves(group: Group) -> tuple[Group, Group]:
+    return group[: len(group) // 2], group[len(group) // 2 :]
+
+
+def chunks(place: Place, then: Then, program: Program) -> Step | None:
+    """Delta debugging over runs of ops that follow the data flow, side branches first."""
+    block = place.block(program)
+    if not block or len(place.units(program)) <= FEW:
         return then(program)
-    end = len(ops) if end is None else min(end, len(ops))
-    start = max(end - width, 0)
-    onward = partial(chunks, place, then, width=width, end=start)
-    build = partial(cut, program, ops[start:end], place.style)
-    return Step(program, build, Move("chunks"), onward, partial(onward, program), 0.35)
+
+    def step(queue: tuple[tuple[Group, ...], ...], program: Program) -> Step | None:
+        """Each entry is a group, or both halves of one that could not go as a whole."""
+        if not queue:
+            return then(program)
+        (group, *sibling), rest = queue[0], queue[1:]
+        ops = [op for uid in group if (op := program.graph.op_by_uid.get(uid))]
+        # If one half can go, the other cannot.
+        kept = partial(step, (*rest, *(_halves(each) for each in sibling if len(each) > 2)))
+        split = (_halves(group),) if len(group) > 2 else ()
+        rejected = partial(step, (*((each,) for each in sibling), *rest, *split), program)
+        if len(ops) < 2:
+            return deferred(program, rejected)
+        return Step(
+            program, partial(cut, program, ops, place.style), Move("chunks"), kept, rejected, 0.4
+        )
+
+    order = tuple(op.uid for op in reversed(by_paths(program.graph, block, place.style)))
+    return step((_halves(order),), program)
 
 
 def follow_hints(suspects: Sequence[int]) -> Search:

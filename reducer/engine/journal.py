@@ -92,7 +92,7 @@ class Journal:
             self._append(_encode(key, run))
 
     def _count(self, key: str, run: Run) -> None:
-        self.calls += 1
+        self.calls += run.outcome.calls
         if run.outcome.status != "cancelled":
             self._runs[key].append(run)
 

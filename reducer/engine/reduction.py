@@ -12,11 +12,13 @@ from reducer.engine.explore import Verdict, explore
 from reducer.engine.order import is_smaller, op_count
 from reducer.engine.steps import Move, Search, finish
 from reducer.ir import Program
+from reducer.passes.repeat import repeatable, repeated
 from reducer.passes.scrub import leftovers
 
 FINE_PRECISION = 64
 ROUGH_PRECISION = 4
 TRAIL = 40
+STUCK_OPS, TRADES = 16, 2
 
 
 class Gate(Protocol):
@@ -67,6 +69,10 @@ class Reduction:
     near_misses: dict[Hashable, NearMiss] = field(default_factory=dict)
     """Those since the ops last changed."""
     _known: set[Hashable] = field(default_factory=set)
+    _guessed: set[Hashable] = field(default_factory=set)
+    """Moves whose runs were stopped early. The last rounds run them to the end."""
+    _spared: frozenset[int] = frozenset()
+    """Ops that must stay for now."""
 
     def run(self, suspects: Sequence[int] = ()) -> Program:
         """Raises `Stopped` if told to stop; `best` is then still a valid result."""
@@ -76,14 +82,53 @@ class Reduction:
         self._explore(schedule.coarse(), hurry=True)
         if self._reconsider():
             self._explore(schedule.coarse(), hurry=True)
+        self._converge(hurry=True)
+        self._trade()
+        if self._guessed:
+            self._converge(hurry=False)
+        return self.best
+
+    def _converge(self, hurry: bool) -> None:
         precision = ROUGH_PRECISION if self.gate.rough else FINE_PRECISION
-        hurry = True
         while True:
             before = self.best
-            self._explore(schedule.fine(frozenset(self._known), precision), hurry)
-            if not self._reconsider() and self.best is before and not hurry:
-                return self.best
-            hurry = False
+            known = self._known | self._guessed if hurry else self._known
+            self._explore(schedule.fine(frozenset(known), precision), hurry)
+            if not self._reconsider() and self.best is before:
+                return
+
+    def _trade(self) -> None:
+        """The one way uphill: repeat an op, reduce again, and keep the outcome if it is smaller."""
+        move = Move("repeat ops")
+        for name in [op.name for op in repeatable(self.best)][:TRADES]:
+            ops = self.best.graph.derived(op_count)
+            op = next((each for each in repeatable(self.best) if each.name == name), None)
+            if ops < STUCK_OPS or not op:
+                continue
+            longer, copies = repeated(self.best, op, ops // 2)
+            if not self.gate.decide(longer, move, None, hurry=False).kept:
+                continue
+            side = Reduction(
+                longer,
+                self.gate,
+                self.jobs,
+                self.stop,
+                lambda *_: self.on_step(move, None),
+                [longer],
+            )
+            side._spared = copies
+            side._converge(hurry=True)
+            if side.best.graph.derived(op_count) < longer.graph.derived(op_count):
+                side._spared = frozenset()
+                side._guessed.clear()
+                side._converge(hurry=True)
+            if is_smaller(side.best, self.best):
+                self._commit(move, side.best, Verdict(True))
+                self._known, self._guessed, self.near_misses = (
+                    side._known,
+                    side._guessed,
+                    side.near_misses,
+                )
 
     def scrub(self) -> list[str]:
         """Removes the user's names. Returns what the bug would not let go of."""
@@ -114,16 +159,21 @@ class Reduction:
     def _reconsider(self) -> bool:
         program = self.gate.reconsider(self.trail)
         if program:
-            self._known.clear()
-            self.near_misses.clear()
+            self._forget()
             if program is not self.best:
                 self.best = program
                 del self.trail[self.trail.index(program) + 1 :]
                 self.on_step(Move("back off"), program)
         return program is not None
 
+    def _forget(self) -> None:
+        for memory in (self._known, self._guessed, self.near_misses):
+            memory.clear()
+
     def _explore(self, search: Search, hurry: bool) -> None:
         def decide(candidate: Program, move: Move, cancel: threading.Event) -> Verdict:
+            if self._spared and not self._spared <= candidate.graph.op_by_uid.keys():
+                return Verdict(False, guess=True)
             return self.gate.decide(candidate, move, cancel, hurry)
 
         explore(search(self.best, finish), decide, self._commit, self.jobs, self.stop)
@@ -131,13 +181,14 @@ class Reduction:
     def _commit(self, move: Move, candidate: Program, verdict: Verdict) -> None:
         if verdict.kept:
             if candidate.graph.derived(op_count) != self.best.graph.derived(op_count):
-                self._known.clear()
-                self.near_misses.clear()
+                self._forget()
             self.near_misses.pop(move.key, None)
             self.best = candidate
             self.trail[:] = [*self.trail[-TRAIL:], candidate]
             self.gate.accept(candidate, verdict)
-        elif move.key is not None and not verdict.guess:
+        elif verdict.guess:
+            self._guessed.add(move.key)
+        elif move.key is not None:
             self._known.add(move.key)
             if verdict.outcome and move.description:
                 compiles = verdict.outcome.status == "passed"

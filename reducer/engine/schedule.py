@@ -33,7 +33,7 @@ from reducer.passes.liveness import Style
 
 STALLED = 200
 """With more ops than this left, it is worth cutting again in another style."""
-SHAPES_IN_REACH = 2000
+SHAPES_IN_REACH = 20_000
 HEAVY_ELEMENTS = 1 << 16
 HEAVY_BYTES = 1 << 24
 
@@ -111,6 +111,7 @@ def fine(known: Container[Hashable], precision: int) -> Search:
             doubtful(branches.drop_branches),
             doubtful(bodies.simplify_bodies),
             doubtful(forward.forward_operands),
+            doubtful(forward.forward_into_broadcasts),
             doubtful(hoist.lift_bodies),
             doubtful(constants.fold_to_constants),
             on_change(

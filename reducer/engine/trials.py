@@ -155,7 +155,7 @@ class Trials:
         )
         self.journal.record(key, run)
         self.tally.early_stops += early
-        self.tally.passes[purpose].calls += 1
+        self.tally.passes[purpose].calls += outcome.calls
         self.tally.passes[purpose].seconds += outcome.seconds
         if outcome.status == "cancelled" and not cancel:
             raise Stopped

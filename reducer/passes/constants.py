@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from reducer.dialects.constants import holds_weights, is_constant
 from reducer.dialects.structure import TUPLE_ELEMENTS, can_be_argument, counts
-from reducer.ir import Graph, Op, Program
+from reducer.ir import Op, Program
 from reducer.ir.rewrite import map_ops, replace_ops
 from reducer.passes.cut import cut
 from reducer.passes.edit import Edit, edit_op
 from reducer.passes.liveness import Style, is_open
+from reducer.passes.orderings import feeders
 
 
 def _weights_to_arguments(program: Program) -> Program | None:
@@ -62,18 +63,8 @@ def splat_constants(program: Program) -> Iterator[Edit]:
                 yield edit_op(op, f"with a constant set to {number}", _to_splat, number)
 
 
-def _feeders(graph: Graph, op: Op) -> list[Op]:
-    """`op`, and the ops of its block that serve nothing else."""
-    cone = {op: None}
-    for other in reversed(graph.block_of[op].ops):
-        users = [user for value in other.results for user in graph.users.get(value, ())]
-        if users and all(user in cone for user in users):
-            cone[other] = None
-    return list(cone)
-
-
 def _fold(program: Program, op: Op) -> Program | None:
-    return cut(program, _feeders(program.graph, op), Style(constants=True))
+    return cut(program, feeders(program.graph, op), Style(constants=True))
 
 
 def fold_to_constants(program: Program) -> Iterator[Edit]:
@@ -84,5 +75,5 @@ def fold_to_constants(program: Program) -> Iterator[Edit]:
         if op.results and all(graph.producer.get(value) in fixed for value in op.operands):
             fixed.add(op)
     for op in reversed(graph.ops):
-        if op in fixed and graph.is_used(op) and sum(map(counts, _feeders(graph, op))) > 1:
+        if op in fixed and graph.is_used(op) and sum(map(counts, feeders(graph, op))) > 1:
             yield edit_op(op, f"with a constant in place of {op.name}", _fold)

@@ -6,13 +6,36 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from reducer.dialects.elements import plain_element
+from reducer.dialects.elements import DTYPE_OPERANDS, TORCH_DTYPES, TYPE_BOUND, plain_element
 from reducer.ir import Op, Program, Type
 from reducer.ir.rewrite import map_ops, substitute
 from reducer.passes.edit import Edit
 
 
-def _retype(program: Program, old: str, new: str) -> Program:
+def _dtype_constants(program: Program, element: str) -> set[Op] | None:
+    """The constants that name `element` for torch ops. None if one has another use too."""
+    graph, found = program.graph, set()
+    for op in graph.ops:
+        if op.name in DTYPE_OPERANDS and op.results[0].type.element == element:
+            producer = graph.producer.get(op.operands[DTYPE_OPERANDS[op.name]])
+            if producer and program.codec.fields(producer).get("value") == TORCH_DTYPES.get(
+                element, -1
+            ):
+                found.add(producer)
+    is_shared = any(
+        value is op.results[0] and DTYPE_OPERANDS.get(user.name) != place
+        for op in found
+        for user in graph.users[op.results[0]]
+        for place, value in enumerate(user.operands)
+    )
+    return None if is_shared else found
+
+
+def _retype(program: Program, old: str, new: str) -> Program | None:
+    dtypes = _dtype_constants(program, old)
+    if dtypes is None:
+        return None
+
     def change(type: Type) -> Type:
         return type.map(lambda leaf: replace(leaf, element=new) if leaf.element == old else leaf)
 
@@ -20,6 +43,8 @@ def _retype(program: Program, old: str, new: str) -> Program:
     types = {value.type: change(value.type) for value in values if change(value.type) != value.type}
 
     def refit(op: Op) -> Op:
+        if op in dtypes:
+            return program.codec.with_fields(op, {"value": TORCH_DTYPES[new]})
         own = {value.type: types[value.type] for value in op.results if value.type in types}
         return program.codec.retyped(op, types if op.symbol else own) if own or op.symbol else op
 
@@ -32,9 +57,13 @@ def _retype(program: Program, old: str, new: str) -> Program:
 
 def plain_types(program: Program) -> Iterator[Edit]:
     """Replace one element type everywhere."""
+    fussy = (
+        v for op in program.graph.ops if op.name in TYPE_BOUND for v in op.operands + op.results
+    )
+    bound = {leaf.element for value in fussy for leaf in value.type.leaves()}
     leaves = (leaf for op in program.graph.ops for v in op.values() for leaf in v.type.leaves())
     for old, new in dict.fromkeys((leaf.element, plain_element(leaf)) for leaf in leaves):
-        if old != new:
+        if old != new and old not in bound:
             yield Edit(
                 ("retype", old), f"in {new} instead of {old}", partial(_retype, old=old, new=new)
             )

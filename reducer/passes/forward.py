@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from reducer.dialects.constants import is_constant
+from reducer.dialects.regions import implied_ops
+from reducer.dialects.structure import BROADCASTING
 from reducer.ir import Graph, Op, Program, Value
 from reducer.passes.cut import cut
 from reducer.passes.edit import Edit, edit_op
 from reducer.passes.liveness import entry_returns
+from reducer.passes.orderings import feeders
 
 LONGEST_CHAIN = 8
 
@@ -46,8 +50,41 @@ def forward_operands(program: Program) -> Iterator[Edit]:
     graph = program.graph
     returns = graph.derived(entry_returns)
     for op in reversed(graph.ops):
-        for index, result in enumerate(op.results):
+        for index, result in enumerate(() if op in graph.derived(implied_ops) else op.results):
             # For a result that is only returned, this is the same as deleting the op.
             if not returns.issuperset(graph.users.get(result, ())):
                 for value, _ in _chains(graph, op, result):
                     yield edit_op(op, f"with {op.name} bypassed", _forward, index, value.uid)
+
+
+def _broadcasts_to(value: Value, other: Value) -> bool:
+    dims, full = value.type.dims, other.type.dims
+    pairs = zip(reversed(dims), reversed(full), strict=False)
+    fits = len(dims) <= len(full) and all(dim in (1, extent) for dim, extent in pairs)
+    return fits and value.type.kind == other.type.kind
+
+
+def _reach_back(program: Program, value_uid: int, source_uid: int) -> Program | None:
+    graph = program.graph
+    value, source = graph.value_by_uid.get(value_uid), graph.value_by_uid.get(source_uid)
+    if not value or not source:
+        return None
+    gone = feeders(graph, graph.producer[value], lambda op: source not in op.results)
+    return cut(program, gone, rewire={value: source})
+
+
+def forward_into_broadcasts(program: Program) -> Iterator[Edit]:
+    """Give ops that broadcast by themselves a smaller value from further upstream."""
+    graph = program.graph
+    for value, users in graph.users.items():
+        if value not in graph.producer or not all(
+            user.name in BROADCASTING
+            and any(v is not value and v.type == user.results[0].type for v in user.operands)
+            for user in users
+        ):
+            continue
+        cone = feeders(graph, graph.producer[value])
+        for source in (each for op in reversed(cone[1:]) for each in op.results):
+            if _broadcasts_to(source, value):
+                reach = partial(_reach_back, value_uid=value.uid, source_uid=source.uid)
+                yield Edit(("reach", value.uid, source.uid), f"with {cone[0].name} bypassed", reach)

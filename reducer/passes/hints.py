@@ -11,6 +11,7 @@ from reducer.ir import Graph, Op, Program
 from reducer.passes.attributes import with_locations
 from reducer.passes.cut import cut
 from reducer.passes.liveness import Style, units
+from reducer.passes.orderings import by_distance
 
 LABEL = "reduce_op_"
 LABEL_USE = re.compile(rf"{LABEL}(\d+)")
@@ -58,26 +59,6 @@ def ops_of_named_kinds(program: Program, message: str) -> list[Op]:
         next(op for op in ops if op.name == name)
         for name in sorted(mentioned, key=tally.__getitem__)
     ]
-
-
-def by_distance(graph: Graph, op: Op, style: Style) -> list[Op]:
-    """The units of the op's block, nearest first; those not connected to it go last."""
-    import networkx as nx
-
-    block = graph.block_of[op]
-    edges = graph.dependencies(block)
-    candidates = units(graph, block, style)
-    # A constant that many ops share does not make them neighbours.
-    edges.remove_nodes_from([n for n in set(edges) - {op, *candidates} if not edges.in_degree(n)])
-    upstream = nx.single_source_shortest_path_length(edges.reverse(copy=False), op)
-    around = nx.single_source_shortest_path_length(edges.to_undirected(as_view=True), op)
-    places = {each: place for place, each in enumerate(block.ops)}
-
-    def distance(each: Op) -> tuple[float, int]:
-        steps = upstream.get(each, around.get(each, len(places)) + 1.5)
-        return steps, abs(places[each] - places[op])
-
-    return sorted(candidates, key=distance)
 
 
 def _way_in(graph: Graph, op: Op) -> Iterator[Op]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reducer.dialects.regions import FLOWS, slots
+from reducer.dialects.regions import FLOWS, has_implied_body, slots
 from reducer.dialects.structure import CALLS, counts
 from reducer.ir import Op, Program, Value
 from reducer.ir.rewrite import copy_block, replace_ops
@@ -37,7 +37,8 @@ def _hoist(program: Program, op: Op, index: int) -> Program | None:
             join(op.results[slot.result], sources[0])
     # The hole names the callees, so that the cut sees them lose their caller and drops them.
     start = replace(hole(op.operands, body.arguments), attrs=op.attrs.updated({"sym_name": None}))
-    spliced = [start, *body.ops, hole(body.yielded, op.results)]
+    handed_on = [rewire.get(result) for result in op.results]
+    spliced = [start, *body.ops, hole(set(body.yielded).difference(handed_on), op.results)]
     hoisted = cut(program.with_root(replace_ops(program.root, {op.uid: spliced})), rewire=rewire)
     has_tuples = any(value.type.parts for value in (*body.arguments, *op.results))
     return without_plumbing(hoisted) if hoisted and has_tuples else hoisted
@@ -53,7 +54,9 @@ def inline_calls(program: Program) -> Iterator[Edit]:
 def _lifts(program: Program, control_flow: bool) -> Iterator[Edit]:
     graph = program.graph
     for op in graph.ops[1:]:
-        if op.is_function or op.name in CALLS or (op.name in FLOWS) != control_flow:
+        if op.is_function or op.name in CALLS or has_implied_body(op):
+            continue
+        if (op.name in FLOWS) != control_flow:
             continue
         sizes = [
             sum(counts(each) for top in body.ops for each in top.walk())

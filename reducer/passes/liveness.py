@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from reducer.dialects.constants import constant_name, is_constant
-from reducer.dialects.regions import Scope, scope
+from reducer.dialects.regions import Scope, has_implied_body, implied_ops, scope
 from reducer.dialects.structure import (
     CALLS,
     TUPLE_ELEMENTS,
@@ -72,6 +72,8 @@ def followers(graph: Graph, style: Style) -> set[Op]:
 
 def units(graph: Graph, block: Block, style: Style) -> list[Op]:
     """The ops of `block` that a search chooses among."""
+    if has_implied_body(graph.owner[block]):
+        return []
     following = followers(graph, style)
     return [op for op in block.ops if op not in following and not is_plumbing(op)]
 
@@ -109,7 +111,7 @@ def survivors(
     graph: Graph, gone: Collection[Op], style: Style, rewire: Mapping[Value, Value]
 ) -> tuple[set[Op], set[Value]]:
     """The ops that stay, and the values that they use. An op that nothing can replace stays."""
-    gone = set(gone)
+    gone = set(gone) - graph.derived(implied_ops)
     loses_tuples = any(value.type.parts for op in gone for value in op.results)
     for op in graph.ops if loses_tuples else ():
         if op.name in TUPLE_ELEMENTS:
@@ -127,7 +129,7 @@ def survivors(
             continue
         kept.add(op)
         for block in op.blocks if op.regions else ():
-            stack += [inner for inner in block.all_ops if inner not in skipped]
+            stack += [op for op in block.all_ops if op not in skipped or op is block.terminator]
         for name in op.references():
             stack += graph.symbols.get(name, ())
         for value in op.operands:

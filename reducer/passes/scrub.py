@@ -112,7 +112,8 @@ def leftovers(program: Program) -> list[str]:
     """What a scrubbed program still holds that may be the user's own."""
     found = [edit.description.removeprefix("without ") for edit in scrub_names(program)]
     for op in program.graph.ops:
-        if (literal := program.codec.literal(op)) and not literal.splat:
+        literal = program.codec.literal(op)
+        if literal and not literal.splat and not PARAMETER_NAME.search(op.attrs.text):
             found.append(f"the data of {op.name}")
         if op.loc:
             found.append(f"the location of {op.name}")

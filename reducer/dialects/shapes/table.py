@@ -5,7 +5,7 @@ from __future__ import annotations
 from reducer.dialects.regions import FLOWS
 from reducer.dialects.shapes import general, linalg, torch, windows, xla
 from reducer.dialects.shapes.site import Rule
-from reducer.dialects.structure import CONSTANTS, GLOBAL_LOADS, LISTS
+from reducer.dialects.structure import BROADCASTING, CONSTANTS, GLOBAL_LOADS, LISTS
 from reducer.ir import Op
 
 _GROUPS: dict[frozenset[str], Rule] = {
@@ -31,3 +31,7 @@ def rule_for(op: Op) -> Rule | None:
     if op.is_function:
         return general.function
     return RULES.get(op.name) or DIALECT_RULES.get(op.name.partition(".")[0])
+
+
+def is_elementwise(op: Op) -> bool:
+    return op.name in BROADCASTING or rule_for(op) is general.elementwise

@@ -186,7 +186,9 @@ def _slices(site: Site, operand: Dims, indices: Dims, slices: Dims, names: tuple
 
 def gather(site: Site) -> None:
     names = ("offset_dims", "collapsed_slice_dims", "start_index_map", "operand_batching_dims")
-    sizes = _slices(site, site.ins[0], site.ins[1], site.outs[0], (*names, "start_indices_batching_dims"))
+    sizes = _slices(
+        site, site.ins[0], site.ins[1], site.outs[0], (*names, "start_indices_batching_dims")
+    )
     site.spells("slice_sizes", sizes)
     site.per_axis(site.ins[0], "slice_sizes")
 

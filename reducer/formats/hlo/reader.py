@@ -34,7 +34,7 @@ OPERAND = re.compile(r"(?:.*[\s)\]}])?%?([\w.\-]+)", re.S)
 
 
 def read(file: Path) -> Program:
-    return parse(*read_marked(file, b" constant({", b")"))
+    return parse(*read_marked(file, b" constant({", b"})"))
 
 
 def parse(text: str, blobs: tuple[Blob, ...] = ()) -> Program:

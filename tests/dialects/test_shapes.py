@@ -1,0 +1,135 @@
+import pytest
+
+from reducer.dialects.shapes import Guessing, ShapeSystem
+from reducer.engine.order import is_smaller, size_of
+from tests import zoo
+from tests.programs import exported, extents, first, load, reduced, verified
+
+
+def proposals(program):
+    """All that the rules alone propose."""
+    system = ShapeSystem(program, Guessing.NEVER)
+    assert system.consistent
+    assert system.unruled == []
+    found = [system.capped(cap) for cap in (1, 2, 5)]
+    for extent in system.shrinkable():
+        found += [
+            system.shrunk(extent, limit) for limit in {1, 2, extent.size - 1} if limit < extent.size
+        ]
+    for each in (system, ShapeSystem(found[0], Guessing.NEVER)):
+        found += [each.without_axes({unit}) for unit in each.units()]
+    return [each for each in found if each]
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", zoo.NAMES)
+def test_what_the_rules_propose_verifies(name, seed):
+    program = load(zoo.stablehlo(name, seed))
+    found = proposals(program)
+    for candidate in found:
+        verified(candidate)
+    assert is_smaller(found[0], program)
+    assert size_of(found[0]).elements <= 32
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in zoo.NAMES if name != "shardy"])
+def test_the_same_rules_serve_hlo(name):
+    program = load(exported(load(zoo.stablehlo(name))))
+    found = proposals(program)
+    for candidate in found[:3] + found[3 :: max(len(found) // 10, 1)]:
+        verified(candidate)
+    assert is_smaller(found[0], program)
+
+
+def test_linalg_and_tensor_rules_verify():
+    found = proposals(load(zoo.LINALG, iree=True))
+    for candidate in found:
+        verified(candidate, iree=True)
+    assert extents(found[0]) <= {1, 2, 3, 4, None}
+    assert "tensor<?x1xf32>" in verified(found[0], iree=True)
+
+
+def test_a_loop_of_size_one_leaves_a_linalg_generic():
+    program = reduced(
+        load(zoo.LINALG, iree=True), lambda p: first(p, "generic"), lambda p: verified(p, iree=True)
+    )
+    assert "iterator_types = []" in verified(program, iree=True)
+
+
+@pytest.mark.parametrize(("name", "shape"), [("shardy", "8x1x4"), ("gspmd", "2x1x4")])
+def test_sharded_axes_stay_multiples_of_their_shards(name, shape):
+    smallest = ShapeSystem(load(zoo.stablehlo(name)), Guessing.NEVER).capped(1)
+    assert f"%arg0: tensor<{shape}xf32>" in verified(smallest)
+
+
+@pytest.mark.parametrize(
+    ("needs", "size"),
+    [
+        (lambda n: n >= 37, 37),
+        (lambda n: n % 64 == 0, 64),
+        (lambda n: n == 384, 384),
+        (lambda n: n > 1, 2),
+    ],
+)
+def test_a_size_that_the_bug_needs_stays_while_the_others_shrink(needs, size):
+    program = load("""
+func.func @main(%a: tensor<100x384xf32>, %b: tensor<384x50xf32>) -> tensor<100x50xf32> {
+  %0 = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : (tensor<100x384xf32>, tensor<384x50xf32>) -> tensor<100x50xf32>
+  return %0 : tensor<100x50xf32>
+}""")
+
+    def bug(candidate):
+        op = first(candidate, "dot_general")
+        axes = candidate.codec.fields(op).get("lhs_contracting_dimensions") if op else None
+        return bool(axes) and needs(op.operands[0].type.dims[axes[0]])
+
+    assert extents(reduced(program, bug)) == {size}
+
+
+def test_cropping_stays_cropping():
+    program = ShapeSystem(load(zoo.stablehlo("pad")), Guessing.NEVER).capped(2)
+    fields = program.codec.fields(first(program, "pad"))
+    assert (fields["edge_padding_low"], fields["edge_padding_high"]) == ((1, 0, -1), (-1, 0, 1))
+
+
+TORCH = """
+func.func @main(%x: !torch.vtensor<[4,24,8,8],f32>, %w: !torch.vtensor<[24,1,4,4],f32>) -> !torch.vtensor<[96,256],f32> {
+  %none = torch.constant.none
+  %int0 = torch.constant.int 0
+  %int1 = torch.constant.int 1
+  %int2 = torch.constant.int 2
+  %int24 = torch.constant.int 24
+  %int96 = torch.constant.int 96
+  %int256 = torch.constant.int 256
+  %zeros = torch.prim.ListConstruct %int0, %int0 : (!torch.int, !torch.int) -> !torch.list<int>
+  %ones = torch.prim.ListConstruct %int1, %int1 : (!torch.int, !torch.int) -> !torch.list<int>
+  %twos = torch.prim.ListConstruct %int2, %int2 : (!torch.int, !torch.int) -> !torch.list<int>
+  %0 = torch.aten.conv_transpose2d.input %x, %w, %none, %twos, %ones, %zeros, %int24, %ones : !torch.vtensor<[4,24,8,8],f32>, !torch.vtensor<[24,1,4,4],f32>, !torch.none, !torch.list<int>, !torch.list<int>, !torch.list<int>, !torch.int, !torch.list<int> -> !torch.vtensor<[4,24,16,16],f32>
+  %sizes = torch.prim.ListConstruct %int96, %int256 : (!torch.int, !torch.int) -> !torch.list<int>
+  %1 = torch.aten.view %0, %sizes : !torch.vtensor<[4,24,16,16],f32>, !torch.list<int> -> !torch.vtensor<[96,256],f32>
+  return %1 : !torch.vtensor<[96,256],f32>
+}"""
+
+
+def test_torch_sizes_shrink_with_the_integers_that_spell_them():
+    program = ShapeSystem(load(TORCH, iree=True), Guessing.RELATED).capped(2)
+    verified(program, iree=True)
+    view = first(program, "aten.view")
+    items = program.graph.producer[view.operands[1]].operands
+    spelled = tuple(program.codec.fields(program.graph.producer[item])["value"] for item in items)
+    assert view.results[0].type.dims == spelled
+    assert view.operands[0].type.elements == view.results[0].type.elements <= 16
+    assert ShapeSystem(program, Guessing.RELATED).consistent
+
+
+def test_an_op_without_a_rule_keeps_its_shapes_unless_we_guess():
+    program = load("""
+func.func @main(%x: tensor<100x30xf32>) -> tensor<30x100xf32> {
+  %0 = stablehlo.custom_call @mine(%x) {width = 30 : i64} : (tensor<100x30xf32>) -> tensor<30x100xf32>
+  return %0 : tensor<30x100xf32>
+}""")
+    assert ShapeSystem(program, Guessing.NEVER).shrinkable() == []
+    system = ShapeSystem(program, Guessing.RELATED)
+    narrow = system.shrunk(next(each for each in system.shrinkable() if each.size == 30), 3)
+    assert "{width = 3 : i64} : (tensor<100x3xf32>) -> tensor<3x100xf32>" in verified(narrow)
