@@ -14,7 +14,7 @@ from oracles.scratch import scratch_folder
 from reducer import inputs
 from reducer.api import Options
 from reducer.api.options import settings as oracle_settings
-from reducer.corpus.records import Verdict
+from reducer.corpus.records import Member, Verdict
 from reducer.corpus.settings import FILE_NAME, CorpusSettings, NotEnabled
 from reducer.errors import ReduceError
 from reducer.formats.text import digest, file_digest
@@ -71,6 +71,10 @@ class Case:
     """A digest of the lineage and the compiler's versions."""
     obstacle: Verdict | None = None
     """Why it cannot be run. Set if and only if there is no recipe."""
+
+    @property
+    def member(self) -> Member:
+        return Member(self.name, self.content)
 
 
 def files_of(path: Path) -> list[Path]:

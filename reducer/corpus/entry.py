@@ -20,8 +20,9 @@ from reducer.corpus.executors import Executor
 from reducer.corpus.executors.cluster import ClusterExecutor
 from reducer.corpus.executors.local import LocalExecutor
 from reducer.corpus.folder import CorpusFolder
-from reducer.corpus.history import History, NightRecord
+from reducer.corpus.history import History
 from reducer.corpus.night import Night
+from reducer.corpus.records import NightRecord
 from reducer.corpus.review import Review
 from reducer.corpus.settings import CorpusSettings
 from reducer.corpus.summary import Summary

@@ -7,14 +7,14 @@ one is only when joined with the case's content, or with its reduced program.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import networkx as nx
 
 from oracles import Signature
 from reducer.corpus.cases import Case
-from reducer.corpus.records import Reduction, Verdict
+from reducer.corpus.records import Knowledge, Reduction, Verdict
 from reducer.formats.text import digest
 
 ID_LENGTH = 10
@@ -61,17 +61,36 @@ def is_weak(signature: Signature) -> bool:
     return signature.weak or says_nothing
 
 
-def group(
-    failures: Sequence[Failure], known_marks: Mapping[str, str], known_bugs: Sequence[str]
-) -> list[Group]:
+def is_akin(before: Signature, after: Signature) -> bool:
+    """Whether one program shows the same bug in two releases of a compiler.
+
+    Outer frames, and the pass that is read from them, come and go as the compiler's own build
+    inlines its functions. They part unrelated programs, but one program needs less to be followed.
+    """
+
+    def core(signature: Signature) -> tuple[str, ...]:
+        named = (frame for frame in signature.frames if "+0x" not in frame)
+        what = signature.message or next(named, signature.stage)
+        return signature.kind, signature.code, signature.place.partition(":")[0], what
+
+    return core(before) == core(after)
+
+
+def _known_bugs(failure: Failure, known: Knowledge) -> list[str]:
+    if marked := [known.marks[mark] for mark in failure.marks if mark in known.marks]:
+        return marked
+    last = known.bugs.get(known.failures.get(failure.case.member, ""))
+    return [last.id] if last and is_akin(last.signature, failure.signature) else []
+
+
+def group(failures: Sequence[Failure], known: Knowledge) -> list[Group]:
     """A group keeps its id from night to night. When two merge, the earlier known bug's stays."""
     graph: nx.Graph[tuple[str, str]] = nx.Graph()
     for failure in failures:
-        for mark in failure.marks:
-            graph.add_edge(("mark", failure.marks[0]), ("mark", mark))
-            if mark in known_marks:
-                graph.add_edge(("mark", mark), ("bug", known_marks[mark]))
-    age = {bug: number for number, bug in enumerate(known_bugs)}
+        first = "mark", failure.marks[0]
+        graph.add_edges_from((first, ("mark", mark)) for mark in failure.marks)
+        graph.add_edges_from((first, ("bug", bug)) for bug in _known_bugs(failure, known))
+    age = {bug: number for number, bug in enumerate(known.bugs)}
     ids: dict[str, str] = {}
     for nodes in nx.connected_components(graph):
         marks = [name for kind, name in nodes if kind == "mark"]

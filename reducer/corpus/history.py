@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
 
 from oracles import Signature
-from reducer.corpus.records import Bug, Member, Reduction, Verdict
+from reducer.corpus.records import Bug, Knowledge, Member, NightRecord, Reduction, Verdict
 from reducer.errors import ReduceError
 
 SCHEMA = 1
@@ -36,28 +36,6 @@ CREATE TABLE failures (
 PRAGMA user_version = {SCHEMA};
 COMMIT;
 """
-
-
-@dataclass(frozen=True)
-class NightRecord:
-    number: int
-    started: str
-    oracle_calls: int
-    versions: dict[str, list[str]]
-    counts: dict[str, int]
-    """Bugs by state."""
-
-
-@dataclass(frozen=True)
-class Knowledge:
-    """The bugs as a night left them."""
-
-    bugs: dict[str, Bug]
-    """The oldest first."""
-    marks: dict[str, str]
-    """The bug that each mark belongs to. See `groups`."""
-    failures: dict[Member, str]
-    """The bug that each case last showed."""
 
 
 def _with_signature(data: dict[str, Any]) -> dict[str, Any]:

@@ -72,7 +72,7 @@ class Night:
             for case in self._cases
             if (verdict := self._verdict(case)).signature
         ]
-        return group(failures, self.known.marks, list(self.known.bugs))
+        return group(failures, self.known)
 
     def reduction(self, case: Case) -> Reduction | None:
         """Its own, or an earlier compiler's if that repro still shows what the case shows."""

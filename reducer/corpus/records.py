@@ -66,3 +66,25 @@ class Bug:
     was: tuple[str, ...] = ()
     """The bugs that its cases showed before, if it has `changed`."""
     note: str = ""
+
+
+@dataclass(frozen=True)
+class NightRecord:
+    number: int
+    started: str
+    oracle_calls: int
+    versions: dict[str, list[str]]
+    counts: dict[str, int]
+    """Bugs by state."""
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """The bugs as a night left them."""
+
+    bugs: dict[str, Bug]
+    """The oldest first."""
+    marks: dict[str, str]
+    """The bug that each mark belongs to. See `groups`."""
+    failures: dict[Member, str]
+    """The bug that each case last showed."""

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from reducer.corpus.folder import GROUPS, REDUCTIONS, CorpusFolder
 from reducer.corpus.groups import Group, is_weak
-from reducer.corpus.history import Knowledge
 from reducer.corpus.night import Night
-from reducer.corpus.records import CASE_MARK, Bug, Reduction
+from reducer.corpus.records import CASE_MARK, Bug, Knowledge, Reduction
 from reducer.corpus.states import Sighting
 from reducer.corpus.summary import STATES, CaseSummary, GroupSummary, Repro
 from reducer.report.plain import plain
@@ -120,7 +119,7 @@ class Review:
         )
 
     def _status(self, sighting: Sighting, group: str | None) -> str:
-        earlier = self.night.known.failures.get(sighting.member)
+        earlier = self.night.known.failures.get(sighting.case.member)
         if group:
             bug, old = self.after.bugs[group], self.night.known.bugs.get(earlier or "")
             # An old bug that is no longer known has been merged into this one.

@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from reducer.corpus.cases import Case
-from reducer.corpus.groups import Group
-from reducer.corpus.history import Knowledge
-from reducer.corpus.records import Bug, Member, State, Verdict
+from reducer.corpus.groups import Group, is_akin
+from reducer.corpus.records import Bug, Knowledge, Member, State, Verdict
 
 
 @dataclass(frozen=True)
@@ -20,10 +19,6 @@ class Sighting:
     verdict: Verdict
     repro: Verdict | None = None
     """How tonight's compiler takes the repro that an earlier one left."""
-
-    @property
-    def member(self) -> Member:
-        return Member(self.case.name, self.case.content)
 
 
 def judge(
@@ -52,7 +47,7 @@ def judge(
 def _failing(
     group: Group, bugs: Mapping[str, Bug], failures: Mapping[Member, str], night: int, now: str
 ) -> Bug:
-    members = tuple(Member(each.case.name, each.case.content) for each in group.failures)
+    members = tuple(each.case.member for each in group.failures)
     signature = group.failures[0].signature
     if known := bugs.get(group.id):
         state: State = "still failing" if known.failing else "back again"
@@ -73,7 +68,7 @@ def _without_cases(bug: Bug, originals: Sequence[Sighting], night: int, now: str
         return replace(bug, state=state, failing=failing, since=since, was=(), note=note)
 
     repros = [each.repro for each in originals if each.repro]
-    if any(each.signature and each.signature.stable == bug.signature.stable for each in repros):
+    if any(each.signature and is_akin(bug.signature, each.signature) for each in repros):
         note = "Its cases no longer show it, but its repro does."
         return replace(become("still failing", True, note), last_seen=now)
     statuses = {each.verdict.status for each in originals}
@@ -90,7 +85,7 @@ class _Whereabouts:
     """Finds earlier cases among tonight's, also under other names."""
 
     def __init__(self, sightings: Sequence[Sighting]) -> None:
-        self._by_member = {each.member: each for each in sightings}
+        self._by_member = {each.case.member: each for each in sightings}
         self._by_content = defaultdict(list)
         for each in sightings:
             self._by_content[each.case.content].append(each)

@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
 
 from oracles import Signature
-from reducer.corpus.history import NightRecord
-from reducer.corpus.records import State
+from reducer.corpus.records import NightRecord, State
 
 SCHEMA = 1
 STATES: tuple[State, ...] = get_args(State)

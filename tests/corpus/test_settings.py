@@ -1,0 +1,125 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import pytest
+
+from reducer import Options, ReduceError
+from reducer.corpus import reduce_corpus
+from reducer.corpus.settings import CorpusSettings, NotEnabled
+from tests.corpus.standin_compiler import fill, program
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "corpus"
+
+
+def settled(folder: Path, root: Path | None = None, oracle=None, allow=False, **given):
+    settings = CorpusSettings(root or folder, oracle, Options(**given), allow)
+    name = settings.named_oracle(folder) or "xla"
+    return name, settings.options_for(folder, name)
+
+
+def test_the_nearer_file_wins_and_the_command_line_over_both(corpus):
+    files = {
+        "reduce.toml": 'oracle = "xla"\ndevices = 2\ntimeout = 9\nflags = ["--xla_a=1"]',
+        "inner/reduce.toml": 'devices = 4\nhang = 5\nplatform = "cuda"',
+    }
+    fill(corpus, files)
+    _, options = settled(corpus / "inner", corpus, devices=8, flags=("--xla_b=2",), budget=60)
+    assert options == Options(devices=8, hang=5, platform="cuda", flags=("--xla_a=1", "--xla_b=2"))
+
+
+def test_another_oracle_inherits_only_the_limits(corpus):
+    files = {
+        "reduce.toml": 'oracle = "xla"\ndevices = 2\ntimeout = 9\nflags = ["--xla_a=1"]',
+        "inner/reduce.toml": 'oracle = "iree"',
+    }
+    fill(corpus, files)
+    assert settled(corpus / "inner", corpus) == ("iree", Options(timeout=9))
+    assert settled(corpus, oracle="iree") == ("iree", Options(timeout=9))
+
+
+def test_paths_start_from_the_file(corpus):
+    toml = 'oracle = "script"\nflags = ["./test.sh", "{}"]\ntoolchain = "env"'
+    fill(corpus, {"reduce.toml": toml, "test.sh": ""})
+    _, options = settled(corpus, allow=True)
+    assert (Path(options.flags[0]), Path(options.toolchain)) == (corpus / "test.sh", corpus / "env")
+
+
+@pytest.mark.parametrize(
+    "toml",
+    [
+        'oracle = "command"\nflags = ["cc", "{}"]',
+        'oracle = "script"',
+        'oracle = "some-plugin"',
+        'toolchain = "env"',
+        'compiler = "cc"',
+        'opt-tool = "my-opt"',
+        'gpu-target = "../secret"',
+        'compare = "iree-llvmcpu-embedded-linker-path=ld"',
+        'flags = ["--iree-hal-preprocess-executables-with=cc"]',
+        'flags = ["--iree-load-plugin", "x=libx.so"]',
+        'flags = ["-load=libx.so"]',
+        'flags = ["--iree-preprocessing-pass-pipeline=builtin.module(some-pass{command=cc})"]',
+        'flags = ["@more"]',
+        'flags = ["--flagfile=more"]',
+        'flags = ["--xla_a=1 --xla_gpu_cuda_data_dir=cuda"]',
+        'flags = ["--anything=beside.txt"]',
+    ],
+)
+def test_only_the_command_line_enables_a_program(corpus, toml):
+    fill(corpus, {"reduce.toml": toml, "beside.txt": ""})
+    with pytest.raises(NotEnabled, match="--allow-commands"):
+        settled(corpus)
+    assert isinstance(settled(corpus, allow=True)[1], Options)
+
+
+def test_naming_the_oracle_does_not_enable_the_files_command(corpus):
+    fill(corpus, {"reduce.toml": 'flags = ["theirs", "{}"]\ntoolchain = "env"'})
+    with pytest.raises(NotEnabled, match="theirs"):
+        settled(corpus, oracle="command", toolchain="/mine")
+    _, options = settled(corpus, oracle="command", toolchain="/mine", flags=("mine", "{}"))
+    assert (options.flags, options.toolchain) == (("mine", "{}"), "/mine")
+
+
+def test_a_command_that_is_not_enabled_never_runs(corpus, out, standin, executor):
+    toml = f'oracle = "command"\nflags = ["{standin.release().program}", "{{}}"]'
+    fill(corpus, {"reduce.toml": toml, "a.hlo": program("abs")})
+    with pytest.raises(ReduceError, match="--allow-commands"):
+        reduce_corpus(corpus, out=out)
+    assert not standin.calls
+    assert reduce_corpus(corpus, out=out, allow_commands=True).cases[0].status == "passes"
+
+
+def test_the_examples_need_no_trust_but_for_their_one_command():
+    refused = []
+    for file in EXAMPLES.glob("*/reduce.toml"):
+        try:
+            settled(file.parent, EXAMPLES)
+        except NotEnabled:
+            refused.append(file.parent.name)
+    assert refused == ["mlir-int-range-reproducer"]
+
+
+@pytest.mark.parametrize(
+    ("toml", "complaint"),
+    [
+        ("allow-commands = true", "`allow-commands` is no setting"),
+        ('flags = "--a --b"', "must be a list of strings"),
+        ("flags = [1]", "must be a list of strings"),
+        ("devices = true", "must be a whole number"),
+        ("hang = -1", "above zero"),
+        ("oracle = ", "cannot be read"),
+    ],
+)
+def test_mistakes_are_named(corpus, toml, complaint):
+    fill(corpus, {"reduce.toml": toml})
+    with pytest.raises(ReduceError, match=complaint):
+        settled(corpus)
+
+
+def test_a_bad_file_stops_only_its_own_cases(night, corpus, standin):
+    standin.release()
+    files = {"a.hlo": program("abs"), "bad/b.hlo": program("abs"), "bad/reduce.toml": "?"}
+    fill(corpus, files | {"odd/c.hlo": program("abs"), "odd/reduce.toml": 'compiler = "cc"'})
+    (corpus / "link.hlo").symlink_to("nowhere")
+    assert [case.status for case in night().cases] == ["passes", "error", "error", "skipped"]
