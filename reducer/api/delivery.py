@@ -21,6 +21,7 @@ from reducer.formats import text
 from reducer.ir import Op, Program
 from reducer.report.bundle import write_bundle
 from reducer.report.findings import Findings
+from reducer.report.matters import merged
 
 PURPOSE = "final check"
 STABLE_TRIES, FLAKY_TRIES = 3, 20
@@ -137,7 +138,7 @@ class Delivery:
         """Lists what the last rounds learned. Returns the nearest file that compiles."""
         result, medium = self.ledger.result, self.gate.trials.medium
         misses = [miss for miss in self.reduction.near_misses.values() if miss.compiles]
-        result.matters = list(dict.fromkeys(miss.description for miss in misses))
+        result.matters = merged(miss.description for miss in misses)
         nearest = self.reduction.nearest_passing()
         if not nearest:
             return None

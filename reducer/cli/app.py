@@ -37,9 +37,12 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from importlib.metadata import PackageNotFoundError, version
 
-        typer.echo(f"reduce {version('reduce')}")
+        try:
+            typer.echo(f"reduce {version('reduce')}")
+        except PackageNotFoundError:
+            typer.echo("reduce, from a checkout that is not installed")
         raise typer.Exit
 
 

@@ -40,8 +40,8 @@ def headline(signature: Signature, hang: float | None) -> str:
 
 
 def excerpt(output: str) -> str:
-    """From the first error on, since warnings and dumped IR can be long."""
-    lines = output.strip("\n").split("\n")
+    """From the first error on, since warnings can be long. XLA prints unnamed frames as blanks."""
+    lines = [line.rstrip() for line in output.split("\n") if line.strip()]
     if len(lines) > EXCERPT_LINES + LAST_LINES:
         first = next(
             (i for i, line in enumerate(lines) if ERROR_LINE.search(line[:LINE_LENGTH])), 0

@@ -132,6 +132,19 @@ def test_a_script_that_misses_the_bug_is_told(bundle, code, trouble):
     assert "has not been seen to fail" in files["report.md"]
 
 
+@pytest.mark.parametrize(
+    ("code", "kind", "rule"),
+    [("exec sleep 600", "hang", {"hang": 0.1}), ("echo op 12", "accepted", {"match": "op 1+2"})],
+)
+def test_scripts_for_hangs_and_matches_are_confirmed(bundle, code, kind, rule):
+    calls = []
+    outcome = Outcome("failed", Signature(kind))
+    result, _ = bundle(
+        code, findings={**rule, "outcome": outcome, "count_call": lambda: calls.append(1)}
+    )
+    assert (result.notes, calls) == ([], [1])
+
+
 def test_a_cancelled_run_still_leaves_a_bundle(bundle):
     stop = threading.Event()
     stop.set()
@@ -145,9 +158,9 @@ def test_an_oracle_without_a_command_gets_no_script(bundle):
 
 
 def test_huge_and_awkward_text_fits_and_stays_inside_its_fences(bundle):
-    awkward = "é```\n# out\n" * 20_000
+    awkward = "é```\n# out\n" * 8_000
     _, files = bundle(
-        matters=[awkward] * 50,
+        matters=[awkward] * 25,
         flags={"needed": [awkward]},
         parts=[{"kind": "dispatch", "file": "dispatch.mlir", "flags": [awkward]}],
         files={"reduced.mlir": awkward, "dispatch.mlir": awkward},

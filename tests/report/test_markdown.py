@@ -58,9 +58,11 @@ def test_clipping_keeps_both_ends():
     ],
 )
 def test_the_excerpt_starts_near_the_error(error):
-    output = "\n".join(["warning: " + "x" * 999] * 100 + [error] + ["frame"] * 100 + ["last"])
+    output = "\n".join(
+        ["warning: " + "x" * 999] * 100 + [error] + ["\t"] * 50 + ["frame"] * 100 + ["last"]
+    )
     lines = excerpt(output).split("\n")
-    assert (lines[3], lines[-1]) == (error, "last")
+    assert (lines[3], lines[4], lines[-1]) == (error, "frame", "last")
     assert len(lines) < 50 and max(map(len, lines)) < 420
 
 
