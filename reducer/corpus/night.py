@@ -187,8 +187,8 @@ class Night:
             news = self._receive_reduction(case, task, reply, seconds)
         else:
             news = self._receive_triage(case, reply, seconds)
-        line = news.replace(CASE_MARK, "it").partition("\n")[0]
-        self._dispatcher.say(f"{case.name}: {line:.200}")
+        line = " ".join(news.replace(CASE_MARK, "it").split())
+        self._dispatcher.say(f"{case.name}: {line:.240}")
 
     def _receive_triage(self, case: Case, reply: Reply, seconds: float) -> str:
         if isinstance(reply, Triaged):

@@ -63,6 +63,8 @@ class Bug:
     """The night on which it came into this state."""
     members: tuple[Member, ...]
     """Its cases when it last had any."""
+    error: str = ""
+    """What the compiler then printed for the cheapest of them."""
     was: tuple[str, ...] = ()
     """The bugs that its cases showed before, if it has `changed`."""
     note: str = ""

@@ -60,12 +60,8 @@ class Review:
         return {state: states.count(state) for state in STATES}
 
     def _group(self, bug: Bug) -> GroupSummary:
-        group, repro, note, error = self.groups.get(bug.id), self._repro(bug.id), bug.note, ""
-        if group:
-            first = group.failures[0]
-            error = first.verdict.output.replace(CASE_MARK, first.case.name)
-            if not (repro and repro.finished):
-                note = _why_unreduced(group)
+        group, repro = self.groups.get(bug.id), self._repro(bug.id)
+        note = _why_unreduced(group) if group and not (repro and repro.finished) else bug.note
         earlier = [self.after.bugs[name] for name in bug.was if name in self.after.bugs]
         return GroupSummary(
             bug.id,
@@ -80,7 +76,7 @@ class Review:
             [{"id": each.id, "signature": each.signature.stable} for each in earlier],
             plain(note),
             repro,
-            plain(error),
+            plain(bug.error),
         )
 
     def _repro(self, group: str) -> Repro | None:

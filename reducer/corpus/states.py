@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from reducer.corpus.cases import Case
 from reducer.corpus.groups import Group, is_akin
-from reducer.corpus.records import Bug, Knowledge, Member, State, Verdict
+from reducer.corpus.records import CASE_MARK, Bug, Knowledge, Member, State, Verdict
 
 
 @dataclass(frozen=True)
@@ -48,16 +48,18 @@ def _failing(
     group: Group, bugs: Mapping[str, Bug], failures: Mapping[Member, str], night: int, now: str
 ) -> Bug:
     members = tuple(each.case.member for each in group.failures)
-    signature = group.failures[0].signature
+    first = group.failures[0]
+    error = first.verdict.output.replace(CASE_MARK, first.case.name)
+    bug = Bug(group.id, first.signature, "new", True, now, now, night, members, error)
     if known := bugs.get(group.id):
         state: State = "still failing" if known.failing else "back again"
         since = known.since if known.state == state else night
-        return Bug(group.id, signature, state, True, known.first_seen, now, since, members)
+        return replace(bug, state=state, first_seen=known.first_seen, since=since)
     earlier = [failures.get(member, "") for member in members]
     was = tuple(sorted({name for name in earlier if name in bugs and bugs[name].failing}))
     # If a case that did not fail before has it, it is more than an old bug with a new message.
     state = "changed" if all(name in was for name in earlier) else "new"
-    return Bug(group.id, signature, state, True, now, now, night, members, was)
+    return replace(bug, state=state, was=was)
 
 
 def _without_cases(bug: Bug, originals: Sequence[Sighting], night: int, now: str) -> Bug:

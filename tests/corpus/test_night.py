@@ -115,6 +115,7 @@ def test_a_new_release_fixes_changes_keeps_and_brings_back_bugs(night, corpus, s
     assert "no pattern for cosine" in second.groups[1].was[0]["signature"]
     assert "sine.hlo" not in executor.reduced, "its old repro still fails"
     assert second.groups[2].repro.finished
+    assert "cannot lower tanh" in second.groups[3].error and second.groups[3].repro
 
     standin.release(tanh=TANH)
     third = night()
