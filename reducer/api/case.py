@@ -51,6 +51,7 @@ class Opener:
     checkpoint: Path | None = None
     journal: Journal = field(default_factory=Journal)
     _inputs: str = ""
+    _identity: dict[str, object] = field(default_factory=dict)
 
     def first_failing(self, sources: Sequence[Source]) -> Case:
         if self.checkpoint:
@@ -73,6 +74,10 @@ class Opener:
         raise kind(
             f"None of the {len(sources)} programs fails:\n{shown}" + "\n- ..." * (len(reasons) > 5)
         )
+
+    def start_checkpoint(self) -> None:
+        assert self.checkpoint is not None
+        self.journal.attach(self.checkpoint, self._identity)
 
     def _oracle(self, source: Source, notes: list[str]) -> Oracle:
         choice = self.choice
@@ -132,18 +137,19 @@ class Opener:
             file.write_bytes(hlo_proto.for_old_readers(proto, proto))
         carrier = Medium(oracle.toolchain, preparation.form, folder, proto, wrapped)
         trials = Trials(oracle, carrier, option_types.rules(self.options), self.journal, self.abort)
-        if self.checkpoint:
+        if self.checkpoint and not self._identity:
             command = {
                 "oracle": oracle.name,
                 "match": self.options.match,
                 "hang": self.options.hang,
             }
-            identity = {
+            self._identity = {
+                "input": self._inputs,
                 "command": {**command, **oracle.describe()},
                 "compiler version": dict(oracle.versions()),
             }
-            self.journal.attach(self.checkpoint, {"input": self._inputs, **identity})
-            self.checkpoint = None
+            if not self.options.overwrite:
+                self.start_checkpoint()
         if preparation.calls:
             trials.spend("probe", preparation.calls)
         return Input(file, source.label, trials)
@@ -159,7 +165,7 @@ def _converted(file: Path, source: Source, oracle: Oracle) -> Path:
         (toolchain.mlir_to_proto if source.form == "mlir" else toolchain.text_to_proto)(file, proto)
     except Unreadable as error:
         raise InputError(
-            f"{source.label} cannot be converted to the HLO proto that {oracle.name} reads:\n{error}"
+            f"{source.label} cannot be made the HLO proto that {oracle.name} reads:\n{error}"
         ) from None
     proto.write_bytes(hlo_proto.for_old_readers(proto.read_bytes()))
     return proto

@@ -129,7 +129,14 @@ def reduce(
         )
         opener = Opener(oracle, options, clock.stop_all, resources, folder.journal)
         case = opener.first_failing(_sources(subject, scratch))
-        result = run(case, options, folder, clock, on_event or (lambda event: None))
+
+        def take_over() -> None:
+            # Not sooner, or a mistyped flag would cost the earlier result.
+            if options.overwrite:
+                folder.clear()
+                opener.start_checkpoint()
+
+        result = run(case, options, folder, clock, on_event or (lambda event: None), take_over)
     result.folder = folder.path if out else None
     return result
 

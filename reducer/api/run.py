@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 import psutil
 
@@ -57,15 +58,24 @@ def _ledger(
         versions=dict(trials.oracle.versions()),
         readable="reduced.hlo" if text.is_hlo(case.program) else "reduced.mlir",
         jobs=options.jobs or default_jobs(trials.oracle, failing),
+        private=["everything, since the program has not been scrubbed"],
         folder=folder.path,
     )
-    earlier = Result.load(folder.path) if (folder.path / FILE_NAME).exists() else None
+    earlier = (
+        Result.load(folder.path) if options.resume and (folder.path / FILE_NAME).exists() else None
+    )
     return Ledger(result, folder, trials, clock, listener, earlier)
 
 
 def run(
-    case: Case, options: Options, folder: OutputFolder, clock: Clock, listener: Listener
+    case: Case,
+    options: Options,
+    folder: OutputFolder,
+    clock: Clock,
+    listener: Listener,
+    take_over: Callable[[], None],
 ) -> Result:
+    """`take_over` is called once the reduction is sure to go ahead, before any file is written."""
     ledger = _ledger(case, options, folder, clock, listener)
     result = ledger.result
     for note in case.notes:
@@ -74,6 +84,8 @@ def run(
     try:
         start = baseline.establish(case.input, case.samples, case.program)
     except Stopped:
+        if options.overwrite:
+            raise
         if ledger.earlier:
             return ledger.earlier
         folder.copy(case.input.file, result.reduced)
@@ -81,6 +93,7 @@ def run(
             result.reduced if case.source.form != "pb" and not case.source.binary else ""
         )
         return _close(ledger, stopped=True)
+    take_over()
     gate = start.gate
     gate.on_other_failure, result.signature = ledger.other_failure, gate.target.signature
     listener(Note(f"Signature: {result.signature.exact}"))

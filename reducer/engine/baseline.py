@@ -22,7 +22,7 @@ from reducer.passes.liveness import only_return
 PURPOSE = "baseline"
 FIRST_TRIES, FIRST_TRIES_SECONDS = 5, 20.0
 """An input that passes is tried again, in case it is flaky, while that is cheap."""
-INPUT_SAMPLES = 9
+DOUBT_SAMPLES, INPUT_SAMPLES = 2, 9
 TIMEOUT_FACTOR, LEAST_TIMEOUT, LEAST_UNORDERED_TIMEOUT = 20, 60.0, 1800.0
 
 
@@ -82,12 +82,12 @@ class Input:
                 f"Leave out {option} to reduce this failure."
             )
 
-    def target(self, samples: list[Outcome], doubtful: bool = False) -> Target:
+    def target(self, samples: list[Outcome]) -> Target:
         """Samples further if there is a sign, or a risk, that the failure varies."""
         signature = samples[-1].signature
         if len(samples) == 1 and signature and signature.code in MEMORY_FAULTS:
             samples.append(self.run(1))
-        if doubtful or Target.of(samples).is_flaky:
+        if Target.of(samples).is_flaky:
             samples += [self.run(index) for index in range(len(samples), INPUT_SAMPLES)]
         return Target.of(samples)
 
@@ -113,18 +113,20 @@ def establish(source: Input, samples: list[Outcome], program: Program) -> Baseli
     labelled = hints.labelled(program)
     notes += _settle_verifier(trials, labelled, source.label)
     _refuse_if_empty_fails(gate, program)
+    if not target.is_flaky and not gate.shows_bug(labelled, PURPOSE):
+        # Before blaming the rewriting, see whether the input itself always fails alike.
+        samples += [source.run(len(samples) + index) for index in range(DOUBT_SAMPLES)]
+        gate.target = source.target(samples)
     start = _rewriting(gate, program, labelled)
-    if not start and not target.is_flaky:
-        gate.target = source.target(samples, doubtful=True)
-        start = _rewriting(gate, program, labelled) if gate.target.is_flaky else None
     if not start:
         run = trials.program(program, PURPOSE)
         seen = run and (
             run.outcome.signature.exact if run.outcome.signature else run.outcome.status
         )
         raise ReduceError(
-            f"{source.label} fails, but not once {trials.medium.toolchain.description} has read and "
-            f"printed it.\n  before: {gate.target.signature.exact}\n  after:  {seen or 'unreadable'}\n"
+            f"{source.label} fails, but not once {trials.medium.toolchain.description} "
+            f"has read and printed it.\n  before: {gate.target.signature.exact}\n"
+            f"  after:  {seen or 'unreadable'}\n"
             "Name the failing release with --toolchain, or say what must stay with --match."
         )
     signature = gate.target.signature

@@ -161,7 +161,7 @@ def chunks(place: Place, then: Then, program: Program) -> Step | None:
 
 
 def follow_hints(suspects: Sequence[int]) -> Search:
-    """Tries the surroundings of each suspect op at growing radius, until a few tries have failed."""
+    """Tries the surroundings of each suspect at growing radius, until a few tries have failed."""
     trials = [
         (uid, radius)
         for radii in (RADII[:2], RADII[2:])

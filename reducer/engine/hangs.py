@@ -36,7 +36,7 @@ def refuse_if_merely_large(program: Program, trials: Trials) -> None:
     run = patient.program(program, "hang check")
     if run and run.outcome.status == "passed":
         raise DoesNotFail(
-            f"This is no hang: the time grows with the program's size. {len(ops)} of its ops compile "
-            f"in {run.outcome.seconds:.1f} s, and their two halves in {seconds:.1f} s together. "
-            "If the whole never finishes, try again with a much higher --hang."
+            f"This is no hang: the time grows with the program's size. {len(ops)} of its ops "
+            f"compile in {run.outcome.seconds:.1f} s, and their two halves in {seconds:.1f} s "
+            "together. If the whole never finishes, try again with a much higher --hang."
         )

@@ -56,6 +56,7 @@ class Journal:
         self.calls = 0
         self._runs: dict[str, list[Run]] = defaultdict(list)
         self._file: Path | None = None
+        self._unwritten: list[Mapping[str, Any]] = []
         self._lock = threading.Lock()
 
     def attach(self, file: Path, identity: Mapping[str, Any]) -> None:
@@ -79,6 +80,8 @@ class Journal:
         self._file = file
         if not header:
             self._append({"version": VERSION, "identity": identity})
+        while self._unwritten:
+            self._append(self._unwritten.pop(0))
 
     def runs(self, key: str) -> list[Run]:
         with self._lock:
@@ -100,6 +103,8 @@ class Journal:
         if self._file:
             with self._file.open("a") as stream:
                 stream.write(json.dumps(entry) + "\n")
+        else:
+            self._unwritten.append(entry)
 
 
 def _check(header: Mapping[str, Any], identity: Mapping[str, Any], file: Path) -> None:

@@ -27,7 +27,8 @@ def read(
         return _read_hlo(file, form, toolchain, folder)
     except Unreadable as error:
         raise InputError(
-            f"{label} cannot be read by {toolchain.description}:\n{str(error).replace(str(file), label)}\n"
+            f"{label} cannot be read by {toolchain.description}:\n"
+            f"{str(error).replace(str(file), label)}\n"
             "If it is whole and comes from another compiler release, name that with --toolchain."
         ) from None
     except ParseError as error:
@@ -45,9 +46,7 @@ def _read_hlo(
         toolchain.proto_to_text(folder / "input.pb", folder / "input.hlo")
         toolchain.text_to_proto(folder / "input.hlo", folder / "again.pb")
         if lost := hlo_proto.lost_fields(file.read_bytes(), (folder / "again.pb").read_bytes()):
-            warnings.append(
-                f"HLO text cannot hold these fields of the proto, so they are lost: {', '.join(lost)}."
-            )
+            warnings.append(f"Reading the proto loses these fields: {', '.join(lost)}.")
         file = folder / "input.hlo"
     program = hlo.read(file)
     return program, [*warnings, *program.extras.warnings]

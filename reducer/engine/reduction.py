@@ -12,13 +12,13 @@ from reducer.engine.explore import Verdict, explore
 from reducer.engine.order import is_smaller, op_count
 from reducer.engine.steps import Move, Search, finish
 from reducer.ir import Program
-from reducer.passes.repeat import repeatable, repeated
+from reducer.passes.repeat import repeated
 from reducer.passes.scrub import leftovers
 
 FINE_PRECISION = 64
 ROUGH_PRECISION = 4
 TRAIL = 40
-STUCK_OPS, TRADES = 16, 2
+STUCK_OPS = 16
 
 
 class Gate(Protocol):
@@ -57,6 +57,12 @@ class NearMiss:
     redo: Callable[[Program], Program | None] | None
 
 
+def _rank(program: Program) -> int:
+    """Moves on sizes go by axis numbers, which change with this."""
+    values = (value for op in program.graph.ops for value in op.values())
+    return sum(len(leaf.dims) for value in values for leaf in value.type.leaves())
+
+
 @dataclass
 class Reduction:
     best: Program
@@ -83,7 +89,8 @@ class Reduction:
         if self._reconsider():
             self._explore(schedule.coarse(), hurry=True)
         self._converge(hurry=True)
-        self._trade()
+        while self._trade():
+            self._converge(hurry=True)
         if self._guessed:
             self._converge(hurry=False)
         return self.best
@@ -97,38 +104,25 @@ class Reduction:
             if not self._reconsider() and self.best is before:
                 return
 
-    def _trade(self) -> None:
-        """The one way uphill: repeat an op, reduce again, and keep the outcome if it is smaller."""
-        move = Move("repeat ops")
-        for name in [op.name for op in repeatable(self.best)][:TRADES]:
-            ops = self.best.graph.derived(op_count)
-            op = next((each for each in repeatable(self.best) if each.name == name), None)
-            if ops < STUCK_OPS or not op:
-                continue
-            longer, copies = repeated(self.best, op, ops // 2)
-            if not self.gate.decide(longer, move, None, hurry=False).kept:
-                continue
-            side = Reduction(
-                longer,
-                self.gate,
-                self.jobs,
-                self.stop,
-                lambda *_: self.on_step(move, None),
-                [longer],
-            )
-            side._spared = copies
-            side._converge(hurry=True)
-            if side.best.graph.derived(op_count) < longer.graph.derived(op_count):
-                side._spared = frozenset()
-                side._guessed.clear()
-                side._converge(hurry=True)
-            if is_smaller(side.best, self.best):
-                self._commit(move, side.best, Verdict(True))
-                self._known, self._guessed, self.near_misses = (
-                    side._known,
-                    side._guessed,
-                    side.near_misses,
-                )
+    def _trade(self) -> bool:
+        """The one way uphill: repeat ops, thin the program out, and keep it if it is smaller."""
+        move, ops = Move("repeat ops"), self.best.graph.derived(op_count)
+        longer, copies = repeated(self.best, ops // 2)
+        if ops < STUCK_OPS or not copies or not self.gate.decide(longer, move, None, False).kept:
+            return False
+        side = Reduction(
+            longer, self.gate, self.jobs, self.stop, lambda *_: self.on_step(move, None)
+        )
+        side._spared = copies
+        side._explore(schedule.thinning(), hurry=True)
+        if side.best is longer:
+            return False
+        side._spared = frozenset()
+        side._explore(schedule.thinning(), hurry=True)
+        if side.best.graph.derived(op_count) >= ops:
+            return False
+        self._commit(move, side.best, Verdict(True))
+        return True
 
     def scrub(self) -> list[str]:
         """Removes the user's names. Returns what the bug would not let go of."""
@@ -145,15 +139,17 @@ class Reduction:
 
         The edit is made again on the best program, which may have been scrubbed since.
         """
-        for miss in [miss for miss in self.near_misses.values() if miss.compiles and miss.redo][
-            ::-1
-        ][:3]:
-            candidate = miss.redo and miss.redo(self.best)
-            if candidate and is_smaller(candidate, self.best):
-                move = Move("nearest passing", renames=True)
-                outcome = self.gate.decide(candidate, move, None, hurry=False).outcome
-                if outcome and outcome.status == "passed":
-                    return candidate
+        redone = (
+            miss.redo(self.best)
+            for miss in self.near_misses.values()
+            if miss.compiles and miss.redo
+        )
+        candidates = [each for each in redone if each and is_smaller(each, self.best)][::-1]
+        move = Move("nearest passing", renames=True)
+        for candidate in sorted(candidates, key=lambda each: -each.graph.derived(op_count))[:3]:
+            outcome = self.gate.decide(candidate, move, None, hurry=False).outcome
+            if outcome and outcome.status == "passed":
+                return candidate
         return None
 
     def _reconsider(self) -> bool:
@@ -166,9 +162,10 @@ class Reduction:
                 self.on_step(Move("back off"), program)
         return program is not None
 
-    def _forget(self) -> None:
-        for memory in (self._known, self._guessed, self.near_misses):
-            memory.clear()
+    def _forget(self, is_stale: Callable[[Hashable], bool] = lambda key: True) -> None:
+        self._known = {key for key in self._known if not is_stale(key)}
+        self._guessed = {key for key in self._guessed if not is_stale(key)}
+        self.near_misses = {k: miss for k, miss in self.near_misses.items() if not is_stale(k)}
 
     def _explore(self, search: Search, hurry: bool) -> None:
         def decide(candidate: Program, move: Move, cancel: threading.Event) -> Verdict:
@@ -182,6 +179,8 @@ class Reduction:
         if verdict.kept:
             if candidate.graph.derived(op_count) != self.best.graph.derived(op_count):
                 self._forget()
+            elif _rank(candidate) != _rank(self.best):
+                self._forget(lambda key: isinstance(key, tuple) and key[0] == "size")
             self.near_misses.pop(move.key, None)
             self.best = candidate
             self.trail[:] = [*self.trail[-TRAIL:], candidate]

@@ -134,5 +134,11 @@ def fine(known: Container[Hashable], precision: int) -> Search:
     )
 
 
+def thinning() -> Search:
+    """Only the passes that take ops away."""
+    passes = (delete.delete_ops, forward.forward_operands, forward.forward_into_broadcasts)
+    return sequence([each_edit(propose) for propose in passes])
+
+
 def scrubbing() -> Search:
     return each_edit(scrub.scrub_names, hopeful=True, renames=True)

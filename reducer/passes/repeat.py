@@ -13,32 +13,41 @@ from reducer.ir import Op, Program, Value
 from reducer.ir.nodes import new_uid
 from reducer.ir.rewrite import replace_ops
 
-
-def _link(op: Op) -> int | None:
-    """The operand through which copies of `op` can be chained."""
-    if len(op.results) != 1 or op.regions or not op.results[0].type.shaped:
-        return None
-    return next((i for i, v in enumerate(op.operands) if v.type == op.results[0].type), None)
+KINDS = 2
 
 
-def repeatable(program: Program) -> list[Op]:
-    """One op of each kind. Elementwise ones go last, since compilers fuse them into one."""
-    kinds = {op.name: op for op in reversed(program.graph.ops) if _link(op) is not None}
-    tensors = {op: sum(value.type.shaped for value in op.operands) for op in kinds.values()}
-    return sorted(tensors, key=lambda op: (is_elementwise(op), -tensors[op]))
+def _can_chain(op: Op) -> bool:
+    # Compilers fuse a chain of elementwise ops into one, so that it adds nothing.
+    if len(op.results) != 1 or op.regions or is_elementwise(op):
+        return False
+    type = op.results[0].type
+    return type.shaped and any(value.type == type for value in op.operands)
 
 
-def repeated(program: Program, op: Op, count: int) -> tuple[Program, frozenset[int]]:
-    """With a chain of `count` copies that leads into `op`, and their uids."""
-    link = _link(op)
-    assert link is not None
-    chain, value = [], op.operands[link]
-    for _ in range(count + 1):
-        operands = (*op.operands[:link], value, *op.operands[link + 1 :])
-        value = Value(value.type)
+def _chain(op: Op, count: int) -> list[Op]:
+    """`op` and `count` copies after it. Each takes all that it can from the one before, so that
+    no shared operand is a short cut through the chain."""
+    (result,) = op.results
+    chain = [replace(op, results=(Value(result.type),))]
+    for number in range(count):
+        (last,) = chain[-1].results
+        operands = tuple(last if value.type == last.type else value for value in op.operands)
+        results = (result if number == count - 1 else Value(result.type),)
         chain.append(
-            replace(op, operands=operands, results=(value,), uid=new_uid(), copy_of=op.origin)
+            replace(op, operands=operands, results=results, uid=new_uid(), copy_of=op.origin)
         )
-    chain[-1] = replace(op, operands=chain[-1].operands)
-    root = replace_ops(program.root, {op.uid: chain})
-    return program.with_root(root), frozenset(copy.uid for copy in chain[:-1])
+    return chain
+
+
+def repeated(program: Program, count: int) -> tuple[Program, frozenset[int]]:
+    """With `count` more copies of an op of each of a few kinds, and the copies' uids."""
+
+    def links(op: Op) -> int:
+        return sum(value.type == op.results[0].type for value in op.operands)
+
+    kinds: dict[str, Op] = {}
+    for op in sorted(filter(_can_chain, program.graph.ops), key=lambda op: -links(op)):
+        kinds.setdefault(op.name, op)
+    chains = {op.uid: _chain(op, count) for op in list(kinds.values())[:KINDS] if count}
+    copies = frozenset(copy.uid for chain in chains.values() for copy in chain[1:])
+    return program.with_root(replace_ops(program.root, chains)), copies

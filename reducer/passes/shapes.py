@@ -59,9 +59,10 @@ def _describe(program: Program, extent: Extent) -> str:
     if value in graph.producer:
         return f"axis {extent.key[-1]} of the result of {graph.producer[value].name}"
     users = graph.users.get(value)
-    return f"axis {extent.key[-1]} of " + (
-        f"an operand of {users[0].name}" if users else "an argument"
+    place = (
+        f"operand {users[0].operands.index(value)} of {users[0].name}" if users else "an argument"
     )
+    return f"axis {extent.key[-1]} of {place}"
 
 
 def capped(program: Program, guessing: Guessing, cap: int) -> Program:

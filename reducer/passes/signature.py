@@ -13,11 +13,11 @@ from reducer.passes.edit import Edit, edit_op
 from reducer.passes.liveness import only_return
 
 
-def _drop_result(program: Program, end: Op, uid: int) -> Program | None:
+def _drop_result(program: Program, end: Op, uid: int, repeat: int) -> Program | None:
     places = [place for place, value in enumerate(end.operands) if value.uid == uid]
-    if not places:
+    if repeat >= len(places):
         return None
-    shorter = with_ports(end, without(end.ports(), places[-1:]))
+    shorter = with_ports(end, without(end.ports(), {places[repeat]}))
     return cut(program.with_root(replace_ops(program.root, {end.uid: [shorter]})))
 
 
@@ -35,9 +35,10 @@ def drop_results(program: Program) -> Iterator[Edit]:
     graph = program.graph
     for function in graph.entries:
         end = only_return(function)
-        for value in reversed(end.operands if end else ()):
+        for place, value in reversed(list(enumerate(end.operands if end else ()))):
             if end and _is_alive_otherwise(graph, value):
-                yield edit_op(end, "with fewer results", _drop_result, value.uid)
+                repeat = end.operands[:place].count(value)
+                yield edit_op(end, "with fewer results", _drop_result, value.uid, repeat)
 
 
 def _drop_argument(program: Program, function: Op, uid: int) -> Program:

@@ -55,14 +55,12 @@ class OutputFolder:
                 f"Another reduction is running in {self.path}. Choose another folder with -o."
             ) from None
         try:
-            if overwrite:
-                self.clear()
-            elif not resume and (self.path / FILE_NAME).exists():
+            if not (resume or overwrite) and (self.path / FILE_NAME).exists():
                 raise ReduceError(
                     f"{self.path} holds an earlier result. Go on with --resume, replace it with "
                     "--overwrite, or choose another folder with -o."
                 )
-            elif not resume:
+            if not (resume or overwrite):
                 self.journal.unlink(missing_ok=True)
             yield
         finally:

@@ -137,3 +137,22 @@ def test_a_bug_that_needs_a_loop_is_reduced_inside_it():
     assert kinds(result) == ["while", "dynamic_slice"]
     assert len(first(result, "while").operands) <= 1
     verified(result)
+
+
+def test_slight_ops_are_traded_for_fewer_weighty_ones():
+    lines = [
+        f"%{i + 1} = stablehlo.{'abs' if i % 2 else 'negate'} %{i} : tensor<2x2xf32>"
+        for i in range(20)
+    ]
+    lines.append(
+        "%21 = stablehlo.dot %20, %0 : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>"
+    )
+    program = load(
+        "func.func @main(%0: tensor<2x2xf32>) -> tensor<2x2xf32> {\n"
+        + "\n".join(lines)
+        + "\nreturn %21 : tensor<2x2xf32>\n}"
+    )
+    assert (
+        kinds(reduced(program, lambda p: len(kinds(p)) + 3 * kinds(p).count("dot") >= 24))
+        == ["dot"] * 6
+    )

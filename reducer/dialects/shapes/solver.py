@@ -30,7 +30,7 @@ class Solver:
                 self.relations[extent].append(relation)
 
     def component(self, start: Extent) -> list[Extent]:
-        """What can move with `start`, nearest first. Attributes go before the dimensions that follow from them."""
+        """What can move with `start`: nearest first, and attributes before dimensions."""
         order, queue = {start: None}, deque([start])
         while queue:
             for relation in self.relations[queue.popleft()]:
