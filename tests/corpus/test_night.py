@@ -212,6 +212,18 @@ def test_the_next_member_stands_in_for_one_that_cannot_be_reduced(night, corpus,
     assert executor.reduced == ["a.hlo", "b.hlo"]
 
 
+def test_a_damaged_checkpoint_is_started_again(night, corpus, standin, executor):
+    fill(corpus, {"a.hlo": program("tanh")})
+    standin.release(tanh=TANH)
+
+    def damage(task) -> None:
+        if task.folder:
+            fill(task.folder, {".state/journal.jsonl": "?\n?\n"})
+
+    executor.answer = damage
+    assert night().groups[0].repro.finished
+
+
 def test_a_case_that_kills_its_workers_is_an_error_for_one_night(night, corpus, standin, executor):
     fill(corpus, {"a.hlo": program("negate"), "b.hlo": program("abs")})
     standin.release()
@@ -261,9 +273,13 @@ def test_a_neuron_entry_is_compiled_with_its_own_flags(corpus, out, tmp_path, ex
     for name, flags in {"MODULE_1": ["--target=trn2", "--broken"], "MODULE_2": []}.items():
         files = {"graph.hlo": program("abs"), "compile_flags.json": json.dumps(flags)}
         fill(corpus / name, files)
+    # In a work folder each module has its own flags, and here only the second fails.
+    for name, flags in {"MODULE_3": [], "MODULE_4": ["--target=trn2", "--broken"]}.items():
+        fill(corpus / "work", {f"model.{name}.hlo_module.pb": program("abs")})
+        fill(corpus / "work", {f"compile_flags.{name}.json": json.dumps(flags)})
     executor.answer = triage_only
     summary = reduce_corpus(corpus, out=out, options=options)
-    assert statuses(summary) == {"MODULE_1": "new", "MODULE_2": "passes"}
+    assert statuses(summary) == {"MODULE_1": "new", "MODULE_2": "passes", "work": "new"}
     assert summary.groups[0].signature.code == "TEN404"
 
 
