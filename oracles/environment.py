@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import json
 import os
 import re
@@ -23,6 +24,7 @@ IREE_DISTRIBUTIONS = ("iree*compiler", "iree*runtime")
 PROBE_LIMITS = Limits(seconds=60)
 PYTHON_SHEBANG = re.compile(rb"(?:#!|'''exec' \"?)(/[^\s\"]*/python[\d.]*)\b")
 VERSION_LINE = re.compile(r"\bversion:? +(\d\S*(?: @ \w+)?)", re.I)
+LARGEST_HASHED = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -137,4 +139,6 @@ def build_stamp(*files: Path) -> str:
     """Changes when one of `files` is rebuilt, which a version number does not."""
     stats = [file.stat() for file in files]
     size, built = sum(stat.st_size for stat in stats), max(stat.st_mtime for stat in stats)
+    if size <= LARGEST_HASHED:  # a fresh checkout of a script is the same script
+        return f"build {hashlib.sha256(b''.join(map(Path.read_bytes, files))).hexdigest()[:16]}"
     return f"build {size:x}-{int(built):x}"

@@ -18,7 +18,7 @@ from reducer.api import options as option_types
 from reducer.api.function import FunctionOracle
 from reducer.api.options import Options
 from reducer.engine import medium
-from reducer.engine.baseline import Input
+from reducer.engine.baseline import Input, run_ahead
 from reducer.engine.journal import Journal
 from reducer.engine.medium import Medium
 from reducer.engine.trials import Trials
@@ -113,6 +113,8 @@ class Opener:
                     if alone:
                         self.abort.set()
                     raise
+                if alone and (self.options.jobs or 1) > 2:
+                    run_ahead(held, program)
                 first.result()
             samples = held.sample(persist=alone)
             held.require_failure(samples)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
@@ -82,7 +83,7 @@ def run(
         ledger.note(note)
     ledger.step(Move("baseline"))
     try:
-        start = baseline.establish(case.input, case.samples, case.program)
+        start = baseline.establish(case.input, case.samples, case.program, result.jobs)
     except Stopped:
         if options.overwrite:
             raise
@@ -112,7 +113,10 @@ def run(
                 result.private = reduction.scrub()
             else:
                 result.private = ["names, since scrubbing was turned off"]
-            if confirmed := delivery.confirm():
+            with ThreadPoolExecutor(min(result.jobs, 2)) as pool:
+                confirming = pool.submit(delivery.confirm)
+                pool.submit(reduction.nearest_passing)  # the report finds its runs in the cache
+            if confirmed := confirming.result():
                 try:
                     if finished:
                         reduce_command(confirmed[0], gate, ledger, scratch)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -101,7 +102,7 @@ class Baseline:
     notes: list[str]
 
 
-def establish(source: Input, samples: list[Outcome], program: Program) -> Baseline:
+def establish(source: Input, samples: list[Outcome], program: Program, jobs: int) -> Baseline:
     """`samples` are the input's runs so far, of which the last failed."""
     trials, notes = source.trials, []
     target = source.target(samples)
@@ -112,8 +113,11 @@ def establish(source: Input, samples: list[Outcome], program: Program) -> Baseli
     gate = OracleGate(trials, target, outcome)
     labelled = hints.labelled(program)
     notes += _settle_verifier(trials, labelled, source.label)
-    _refuse_if_empty_fails(gate, program)
-    if not target.is_flaky and not gate.shows_bug(labelled, PURPOSE):
+    with ThreadPoolExecutor(min(jobs, 2)) as pool:
+        guard = pool.submit(_refuse_if_empty_fails, gate, program)
+        rewritten = pool.submit(gate.shows_bug, labelled, PURPOSE)
+    guard.result()
+    if not rewritten.result() and not target.is_flaky:
         # Before blaming the rewriting, see whether the input itself always fails alike.
         samples += [source.run(len(samples) + index) for index in range(DOUBT_SAMPLES)]
         gate.target = source.target(samples)
@@ -135,6 +139,15 @@ def establish(source: Input, samples: list[Outcome], program: Program) -> Baseli
     )
     suspects += hints.ops_of_named_kinds(program, f"{signature.stage} {signature.message}")
     return Baseline(start, gate, list(dict.fromkeys(op.uid for op in suspects)), notes)
+
+
+def run_ahead(source: Input, program: Program) -> None:
+    """Makes the runs that `establish` will want next, while the input's first is under way."""
+    labelled = hints.labelled(program)
+    _settle_verifier(source.trials, labelled, source.label)
+    with ThreadPoolExecutor(2) as pool:
+        for each in (labelled, emptied(program)):
+            pool.submit(source.trials.program, each, PURPOSE)
 
 
 def _settle_verifier(trials: Trials, program: Program, label: str) -> list[str]:

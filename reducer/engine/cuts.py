@@ -78,7 +78,7 @@ def halve(place: Place, then: Then, program: Program, tried: int = 0) -> Step | 
     other = partial(halve, place, then, program, tried + 1)
     build = place.keeping(program, windows[tried])
     return Step(
-        program, build, Move("halve"), partial(halve, place, then), other, (0.49, 0.7, 0.5)[tried]
+        program, build, Move("halve"), partial(halve, place, then), other, (0.49, 0.9, 0.5)[tried]
     )
 
 

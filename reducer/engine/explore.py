@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from functools import partial
 
 from oracles import Outcome
 from reducer.engine.order import is_smaller
@@ -16,6 +15,7 @@ from reducer.engine.steps import Move, Step
 from reducer.ir import Program
 
 POLL_SECONDS = 0.1
+LONG_SHOT = 0.02
 
 
 @dataclass(frozen=True)
@@ -80,18 +80,18 @@ def _first_real(step: Step | None) -> _Node | None:
 def _wanted(head: _Node, jobs: int) -> Iterator[_Node]:
     """The undecided nodes, likeliest first, as far as one is worth a job."""
     order = itertools.count()
-    heap: list[tuple[float, int, Callable[[], _Node | None]]] = [(-1.0, next(order), lambda: head)]
+    heap: list[tuple[float, int, _Node | None, bool]] = [(-1.0, next(order), None, True)]
     while heap:
-        chance, _, get = heapq.heappop(heap)
-        node = get()
+        chance, _, parent, kept = heapq.heappop(heap)
+        node = parent.child(kept) if parent else head
         while node and (verdict := node.verdict):
             node = node.child(verdict.kept)
         if not node:
             continue
         yield node
         for kept, odds in ((True, node.step.odds), (False, 1 - node.step.odds)):
-            if -chance * odds > 1 / (jobs + 0.001) or (jobs > 2 and -chance * odds > 0.02):
-                heapq.heappush(heap, (chance * odds, next(order), partial(node.child, kept)))
+            if -chance * odds >= (LONG_SHOT if jobs > 2 else 0.5):
+                heapq.heappush(heap, (chance * odds, next(order), node, kept))
 
 
 def explore(

@@ -70,25 +70,25 @@ class Medium:
     )
     _numbers: itertools.count[int] = field(default_factory=itertools.count)
 
-    def file(self, program: Program, rendered: str | None = None) -> Path:
+    def file(self, program: Program) -> Path:
         """The verified file, which lasts as long as `program`. Raises `Unreadable`."""
         if program not in self._files:
             folder = self.folder / f"candidate{next(self._numbers)}"
             folder.mkdir()
             weakref.finalize(program, shutil.rmtree, folder, ignore_errors=True)
-            self._files[program] = self._write(program, folder, rendered)
+            self._files[program] = self._write(program, folder)
         return self._files[program]
 
     def forget(self) -> None:
         """After a change of settings."""
         self._files.clear()
 
-    def _write(self, program: Program, folder: Path, rendered: str | None) -> Path:
+    def _write(self, program: Program, folder: Path) -> Path:
         target = folder / f"reduced.{self.form}"
         native = "hlo" if text.is_hlo(program) else "mlir"
         direct = native == self.form and not self.custom
         source = target if direct else folder / f"written.{native}"
-        text.write(program, source, rendered)
+        text.write(program, source)
         if self.form == "pb":
             convert = (
                 self.toolchain.text_to_proto if native == "hlo" else self.toolchain.mlir_to_proto

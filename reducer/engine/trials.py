@@ -98,7 +98,7 @@ class Trials:
             if content in self._invalid:
                 return None
             try:
-                file = self.medium.file(program, rendered)
+                file = self.medium.file(program)
             except Unreadable:
                 self._invalid.add(content)
                 self.tally.invalid += 1

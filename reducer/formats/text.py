@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from functools import lru_cache
 from pathlib import Path
 
 from reducer.formats import hlo, mlir
@@ -14,14 +15,14 @@ def is_hlo(program: Program) -> bool:
     return program.root.name == "hlo.module"
 
 
+@lru_cache(maxsize=2)  # a candidate is rendered for its digest, and then for its file
 def render(program: Program) -> str:
     return hlo.render(program) if is_hlo(program) else mlir.render(program)
 
 
-def write(program: Program, file: Path, text: str | None = None) -> None:
-    """`text`, if given, is `render(program)`."""
+def write(program: Program, file: Path) -> None:
     blobs = program.extras.blobs if program.extras else ()
-    write_marked(file, render(program) if text is None else text, blobs)
+    write_marked(file, render(program), blobs)
 
 
 def digest(text: str) -> str:

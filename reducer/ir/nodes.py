@@ -58,6 +58,11 @@ class Op:
     def blocks(self) -> list[Block]:
         return [block for region in self.regions for block in region]
 
+    def at(self, loc: str) -> Op:
+        """With another location. Every op of the input comes through here, and `replace` is slow."""
+        parts = (self.name, self.operands, self.results, self.attrs, self.regions)
+        return Op(*parts, loc, self.successors, self.operand_attrs, self.uid, self.copy_of)
+
     def ports(self) -> list[tuple[Value, Attrs]]:
         """Each operand with its attributes."""
         attrs = self.operand_attrs or (NO_ATTRS,) * len(self.operands)

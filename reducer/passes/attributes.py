@@ -80,7 +80,7 @@ def with_locations(program: Program, locate: Callable[[Op], str]) -> Program:
 
     def relocate(op: Op) -> Op:
         loc = locate(op)
-        return op if loc == op.loc else replace(op, loc=loc)
+        return op if loc == op.loc else op.at(loc)
 
     return program.with_root(map_ops(root, relocate))
 

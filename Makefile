@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+
+.PHONY: demo test test-fast lint nightly bench
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev,iree,cluster]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/reduce examples/corpus/xla-moe-bf16-allreduce/input.mlir --oracle xla -o out/demo --overwrite
+
+test: $(READY)
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-fast: $(READY)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m 'not slow'
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+nightly: $(READY)
+	$(BIN)/reduce corpus examples/corpus -o out/nightly --budget 10m
+
+# The peers are those on PATH; docs/performance.md says how to install them.
+bench: $(READY)
+	$(BIN)/pip install -q -c constraints.txt -e '.[bench]'
+	rm -rf out/bench
+	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/corpus_scale.py
