@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from reducer.dialects.names import named, stablehlo, xla
 from reducer.dialects.structure import CALLS
-from reducer.ir import Block, Graph, Op
+from reducer.ir import Block, Fields, Graph, Op
+from reducer.ir.rewrite import without
 
 Position = tuple[int, int]
 """A body, and a place among its arguments or among what it yields."""
@@ -34,6 +35,7 @@ class Slot:
     """Where a place holds a tuple, only this element of it is meant."""
 
 
+SEGMENTS = "operandSegmentSizes"
 WHILES = stablehlo("while")
 BRANCHES = stablehlo("case if") | named("scf", "if index_switch execute_region") | {"affine.if"}
 NESTED_CALLS = named("sdy", "manual_computation named_computation")
@@ -156,6 +158,20 @@ LANES: dict[str, SlotRule] = {
     **dict.fromkeys(xla("all_reduce all_gather"), _collective),
 }
 """Ops that do the same to several operands at once. One lane must stay."""
+
+
+def mapped_inputs(op: Op, fields: Fields) -> int:
+    """How many of its operands are inputs that have an indexing map and a block argument each."""
+    return fields.get(SEGMENTS, (0,))[0] if op.name == "linalg.generic" else 0
+
+
+def without_mapped_input(fields: Fields, index: int) -> Fields | None:
+    """None if only that input gives some loop its extent."""
+    maps = without(fields["indexing_maps"], {index})
+    loops = {each for _, results in maps for each in results}
+    if not all(f"d{loop}" in loops for loop in range(len(fields["iterator_types"]))):
+        return None
+    return {"indexing_maps": maps, SEGMENTS: (fields[SEGMENTS][0] - 1, *fields[SEGMENTS][1:])}
 
 
 def slots(graph: Graph, op: Op, table: dict[str, SlotRule] = FLOWS) -> list[Slot]:

@@ -59,7 +59,7 @@ class Op:
         return [block for region in self.regions for block in region]
 
     def at(self, loc: str) -> Op:
-        """With another location. Every op of the input comes through here, and `replace` is slow."""
+        """With another location. Every op of the input comes this way, and `replace` is slow."""
         parts = (self.name, self.operands, self.results, self.attrs, self.regions)
         return Op(*parts, loc, self.successors, self.operand_attrs, self.uid, self.copy_of)
 

@@ -13,6 +13,7 @@ from reducer.passes import (
     element_types,
     forward,
     hoist,
+    mapped_inputs,
     merge,
     shapes,
     signature,
@@ -235,3 +236,13 @@ def test_locations_go():
 def test_a_dimension_of_size_one_goes(either):
     (found,) = proposed(shapes.drop_unit_dimensions, either(zoo.stablehlo("transpose")))
     assert found.codec.fields(first(found, "transpose"))["permutation"] == (1, 0, 2)
+
+
+def test_an_input_that_a_linalg_body_does_not_read_goes():
+    maps = ", ".join(["affine_map<(d0) -> (d0)>"] * 3)
+    source = function(
+        f'%r = linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel"]}} ins(%x, %x : {T}, {T}) outs(%x : {T}) {{\n'
+        f"^bb0(%a: f32, %b: f32, %c: f32):\nlinalg.yield %b : f32\n}} -> {T}"
+    )
+    (found,) = proposed(mapped_inputs.drop_unread_inputs, load(source, iree=True), iree=True)
+    assert len(first(found, "generic").operands) == 2

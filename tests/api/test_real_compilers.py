@@ -1,0 +1,90 @@
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import reducer
+from reducer import Options
+from tests.generated import generate
+from tests.programs import CORPUS, REPOSITORY
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_proto_comes_back_as_a_proto(tmp_path):
+    result = reducer.reduce(CORPUS / "xla-spmd-ring-shift/input.pb", out=tmp_path / "out")
+    assert (result.reduced, result.confirmed, result.elements_after) == ("reduced.pb", True, 8)
+    assert result.ops_after <= 5
+    assert (
+        reducer.check(tmp_path / "out/reduced.pb", options=Options(devices=8)).signature
+        == result.signature
+    )
+
+
+def test_a_wrong_result_keeps_its_long_axis():
+    source = """
+func.func @main(%m: tensor<3x3xf32>, %x: tensor<40960x3xf32>) -> tensor<40960xf32> {
+  %zero = stablehlo.constant dense<0.0> : tensor<f32>
+  %0 = stablehlo.tanh %m : tensor<3x3xf32>
+  %1 = stablehlo.dot_general %0, %x, contracting_dims = [1] x [1] : (tensor<3x3xf32>, tensor<40960x3xf32>) -> tensor<3x40960xf32>
+  %2 = stablehlo.reduce(%1 init: %zero) applies stablehlo.add across dimensions = [0] : (tensor<3x40960xf32>, tensor<f32>) -> tensor<40960xf32>
+  %3 = stablehlo.negate %2 : tensor<40960xf32>
+  return %3 : tensor<40960xf32>
+}"""
+    try:
+        result = reducer.reduce(
+            source, "xla", options=Options(compare="xla_cpu_experimental_ynn_fusion_type=")
+        )
+    except reducer.DoesNotFail:
+        pytest.skip("the miscompile depends on the CPU, and does not show on this one")
+    assert (result.signature.kind, result.confirmed) == ("mismatch", True)
+    assert result.ops_after <= 4
+    assert result.elements_after > 8192
+
+
+def test_the_failing_dispatch_goes_beside_the_result(tmp_path):
+    flags = [
+        "--iree-hal-target-device=hip",
+        "--iree-rocm-target=gfx942",
+        "--iree-opt-strip-assertions",
+    ]
+    source = REPOSITORY / "tests/oracles/programs/negated_sum.mlir"
+    result = reducer.reduce(source, "iree", out=tmp_path / "out", options=Options(flags=flags))
+    assert result.flags == {"needed": flags[:2], "unnecessary": flags[2:]}
+    assert [part["kind"] for part in result.parts] == ["dispatch"]
+    assert "hal.executable" in (tmp_path / "out/dispatch.mlir").read_text()
+
+
+def test_a_nested_pipeline_is_reduced_to_its_last_pass(tmp_path):
+    """What stands in for a crash is the sight of a multiplication that only two passes together make."""
+    needed = ("stablehlo-legalize-to-linalg", "linalg-generalize-named-ops")
+    pipeline = f"builtin.module(cse,{needed[0]},func.func(cse,{needed[1]}),symbol-dce)"
+    command = [str(Path(sys.executable).with_name("iree-opt")), "{}", f"--pass-pipeline={pipeline}"]
+    source = generate(5, count=12, depth=0).replace("stablehlo.multiply", "stablehlo.add")
+    result = reducer.reduce(
+        source,
+        "command",
+        out=tmp_path / "out",
+        options=Options(flags=command, match=r'(?s)"reduction".*arith\.mulf'),
+    )
+    assert result.pipelines == [
+        {"given": pipeline, "needed": f"builtin.module({needed[0]},func.func({needed[1]}))"}
+    ]
+    (part,) = result.parts
+    assert part["flags"] == [f"--pass-pipeline=builtin.module(func.func({needed[1]}))"]
+    assert "stablehlo" not in (tmp_path / "out" / part["file"]).read_text()
+
+
+@pytest.mark.skipif(not shutil.which("mlir-opt-22"), reason="needs mlir-opt-22")
+def test_a_crash_reproducer_keeps_its_pipeline(tmp_path):
+    command = ["mlir-opt-22", "{}", "--run-reproducer", "-o", "/dev/null"]
+    result = reducer.reduce(
+        CORPUS / "mlir-int-range-reproducer/input.mlir",
+        "command",
+        out=tmp_path / "out",
+        options=Options(flags=command),
+    )
+    assert result.ops_after <= 5
+    assert "ownership-based-buffer-deallocation" in result.text
+    assert len(result.pipelines[0]["needed"]) < len(result.pipelines[0]["given"])

@@ -1,0 +1,77 @@
+"""Runs the commands that the README shows, on real compilers, from a wheel outside the checkout."""
+
+import json
+import os
+import re
+import site
+import subprocess
+import sys
+
+import pytest
+
+from tests.programs import REPOSITORY
+
+README = (REPOSITORY / "README.md").read_text()
+FENCE = re.compile(r"```(\w+)\n(.*?)```", re.S)
+LINK = re.compile(r"\]\((?!http)([^)#]+)")
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """An environment that holds our wheel, and borrows only its dependencies from this one."""
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, REPOSITORY],
+        check=True,
+        capture_output=True,
+    )
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        folder / "venv/bin/python",
+        "install",
+        "--no-deps",
+        "--no-index",
+    ]
+    subprocess.run([*pip, *folder.glob("*.whl")], check=True, capture_output=True)
+    (packages,) = folder.glob("venv/lib/*/site-packages")
+    # A folder that a .pth file names is not searched for .pth files, so the checkout stays unseen.
+    (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
+    return folder / "venv"
+
+
+@pytest.mark.slow
+def test_the_commands_under_use(installed, tmp_path):
+    (tmp_path / "examples").symlink_to(REPOSITORY / "examples")
+    path = os.pathsep.join(
+        [str(installed / "bin"), os.path.dirname(sys.executable), os.environ["PATH"]]
+    )
+    env = {**os.environ, "PATH": path, "PYTHONPATH": ""}
+    where = subprocess.check_output(
+        ["python", "-c", "import reducer; print(reducer.__file__)"],
+        cwd=tmp_path,
+        env=env,
+        text=True,
+    )
+    assert where.startswith(str(installed))
+    (_, commands), (_, shown) = FENCE.findall(README.partition("## Use")[2])[:2]
+    ran = subprocess.run(
+        ["sh", "-ec", commands], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=600
+    )
+    assert ran.returncode == 0, ran.stderr
+    moe = json.loads((tmp_path / "out/moe/result.json").read_text())
+    assert f"from {moe['ops_before']:,} ops to {moe['ops_after']}" in README
+    assert (moe["confirmed"], moe["signature"]["stage"]) == (True, "AllReducePromotion")
+    assert " ".join(shown.split()) in " ".join(
+        (tmp_path / "out/sigfpe/reduced.mlir").read_text().split()
+    )
+
+
+def test_every_link_leads_somewhere():
+    pages = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
+    links = [page.parent / target for page in pages for target in LINK.findall(page.read_text())]
+    assert len(links) > 10
+    assert [link for link in links if not link.exists()] == []
