@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -12,13 +13,13 @@ from reducer.engine.explore import Verdict, explore
 from reducer.engine.order import is_smaller, op_count
 from reducer.engine.steps import Move, Search, finish
 from reducer.ir import Program
-from reducer.passes.repeat import repeated
+from reducer.passes.repeat import repetitions
 from reducer.passes.scrub import leftovers
 
 FINE_PRECISION = 64
 ROUGH_PRECISION = 4
 TRAIL = 40
-STUCK_OPS = 16
+STUCK_OPS, TRADES = 16, 3
 
 
 class Gate(Protocol):
@@ -107,22 +108,21 @@ class Reduction:
     def _trade(self) -> bool:
         """The one way uphill: repeat ops, thin the program out, and keep it if it is smaller."""
         move, ops = Move("repeat ops"), self.best.graph.derived(op_count)
-        longer, copies = repeated(self.best, ops // 2)
-        if ops < STUCK_OPS or not copies or not self.gate.decide(longer, move, None, False).kept:
-            return False
-        side = Reduction(
-            longer, self.gate, self.jobs, self.stop, lambda *_: self.on_step(move, None)
-        )
-        side._spared = copies
-        side._explore(schedule.thinning(), hurry=True)
-        if side.best is longer:
-            return False
-        side._spared = frozenset()
-        side._explore(schedule.thinning(), hurry=True)
-        if side.best.graph.derived(op_count) >= ops:
-            return False
-        self._commit(move, side.best, Verdict(True))
-        return True
+        offers = repetitions(self.best, ops // 2) if ops >= STUCK_OPS else ()
+        sound = (each for each in offers if self.gate.decide(each[0], move, None, False).kept)
+        for longer, copies in itertools.islice(sound, TRADES):
+            side = Reduction(
+                longer, self.gate, self.jobs, self.stop, lambda *_: self.on_step(move, None)
+            )
+            side._spared = copies
+            side._explore(schedule.thinning(), hurry=True)
+            if side.best is not longer:
+                side._spared = frozenset()
+                side._explore(schedule.thinning(), hurry=True)
+            if side.best.graph.derived(op_count) < ops:
+                self._commit(move, side.best, Verdict(True))
+                return True
+        return False
 
     def scrub(self) -> list[str]:
         """Removes the user's names. Returns what the bug would not let go of."""

@@ -6,14 +6,13 @@ room to delete the slight ones, and what is left of the copies may be fewer than
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from reducer.dialects.shapes.table import is_elementwise
 from reducer.ir import Op, Program, Value
 from reducer.ir.nodes import new_uid
 from reducer.ir.rewrite import replace_ops
-
-KINDS = 2
 
 
 def _can_chain(op: Op) -> bool:
@@ -39,15 +38,14 @@ def _chain(op: Op, count: int) -> list[Op]:
     return chain
 
 
-def repeated(program: Program, count: int) -> tuple[Program, frozenset[int]]:
-    """With `count` more copies of an op of each of a few kinds, and the copies' uids."""
+def repetitions(program: Program, count: int) -> Iterator[tuple[Program, frozenset[int]]]:
+    """The program with `count` more copies of one op, and the copies' uids; likeliest first."""
 
-    def links(op: Op) -> int:
-        return sum(value.type == op.results[0].type for value in op.operands)
+    def promise(op: Op) -> tuple[bool, int]:
+        links = [value.type == op.results[0].type for value in op.operands if value.type.shaped]
+        return all(links), sum(links)
 
-    kinds: dict[str, Op] = {}
-    for op in sorted(filter(_can_chain, program.graph.ops), key=lambda op: -links(op)):
-        kinds.setdefault(op.name, op)
-    chains = {op.uid: _chain(op, count) for op in list(kinds.values())[:KINDS] if count}
-    copies = frozenset(copy.uid for chain in chains.values() for copy in chain[1:])
-    return program.with_root(replace_ops(program.root, chains)), copies
+    for op in sorted(filter(_can_chain, program.graph.ops), key=promise, reverse=True):
+        chain = _chain(op, count)
+        root = replace_ops(program.root, {op.uid: chain})
+        yield program.with_root(root), frozenset(copy.uid for copy in chain[1:])
