@@ -119,7 +119,8 @@ def text_to_proto(source: str, target: str) -> None:
 
 def mlir_to_proto(source: str, target: str) -> None:
     _, converters = hlo_bindings()
-    computation = converters.mlir_module_to_xla_computation(Path(source).read_bytes())
+    text = importlib.import_module("xla_driver").read_mlir(Path(source))
+    computation = converters.mlir_module_to_xla_computation(text)
     Path(target).write_bytes(computation.as_serialized_hlo_module_proto())
 
 

@@ -11,12 +11,14 @@ import faulthandler
 import fcntl
 import importlib
 import os
+import re
 import signal
 import sys
 from pathlib import Path
 from typing import Any
 
 SS_DISABLE = 2
+FUNCTION_NAME = re.compile(r'func\.func (?:\w+ )?@([\w$.]+)|"func\.func".*sym_name = "([^"]+)"')
 _handlers: list[Any] = []
 
 
@@ -53,6 +55,18 @@ def print_frames_on_crash() -> None:
     libc.sigaltstack((ctypes.c_size_t * 3)(0, SS_DISABLE, 0), None)  # Too small for Python.
 
 
+def with_main(text: str) -> str:
+    """XLA starts at `main`. Without one, the first function that nothing calls takes that name."""
+    found = [] if "@main(" in text else list(FUNCTION_NAME.finditer(text))
+    if any("main" in match.groups() for match in found):
+        return text
+    for match in found:
+        start, end = match.span(1 if match[1] else 2)
+        if not re.search(rf"(?:call |callee = )@{re.escape(text[start:end])}\b", text):
+            return f"{text[:start]}main{text[end:]}"
+    return text
+
+
 def read_mlir(file: Path) -> str:
     """Python can compile only MLIR, so HLO is converted."""
     from jax._src.interpreters import mlir
@@ -65,9 +79,9 @@ def read_mlir(file: Path) -> str:
             newer = getattr(stablehlo, "deserialize_portable_artifact_str", None)
             data = (newer or stablehlo.deserialize_portable_artifact)(data)
         module = mlir.ir.Module.parse(data, mlir.make_ir_context())
-        return str(module.operation.get_asm(enable_debug_info=True))
+        return with_main(str(module.operation.get_asm(enable_debug_info=True)))
     if file.suffix not in (".hlo", ".pb"):
-        return data.decode()
+        return with_main(data.decode())
     try:
         hlo = importlib.import_module("jaxlib._hlo")
     except ImportError:

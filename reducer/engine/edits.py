@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Hashable
 from functools import partial
 
+from reducer.engine.faults import guarded
 from reducer.engine.steps import Move, Search, Step, Then
 from reducer.ir import Program
 from reducer.passes.edit import Edit, Pass
@@ -25,7 +26,8 @@ def each_edit(
     name = propose.__name__.replace("_", " ")
 
     def start(then: Then, tried: frozenset[Hashable], count: int, program: Program) -> Step | None:
-        edits = {e.key: e for e in propose(program) if e.key not in tried and e.key not in known}
+        proposed = guarded(name, lambda: list(propose(program))) or []
+        edits = {e.key: e for e in proposed if e.key not in tried and e.key not in known}
         return attempt(then, tried, count, program, list(edits.values()), 0)
 
     def attempt(

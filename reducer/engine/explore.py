@@ -10,6 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
 from oracles import Outcome
+from reducer.engine.faults import guarded
 from reducer.engine.order import is_smaller
 from reducer.engine.steps import Move, Step
 from reducer.ir import Program
@@ -70,7 +71,7 @@ class _Node:
 def _first_real(step: Step | None) -> _Node | None:
     """Passes over the steps that have nothing smaller to offer."""
     while step:
-        candidate = step.build()
+        candidate = guarded(step.move.pass_name, step.build)
         if candidate and (step.move.renames or is_smaller(candidate, step.base)):
             return _Node(step, candidate)
         step = step.rejected()

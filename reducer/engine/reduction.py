@@ -6,10 +6,12 @@ import itertools
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from reducer.engine import schedule
 from reducer.engine.explore import Verdict, explore
+from reducer.engine.faults import guarded
 from reducer.engine.order import is_smaller, op_count
 from reducer.engine.steps import Move, Search, finish
 from reducer.ir import Program
@@ -140,7 +142,7 @@ class Reduction:
         The edit is made again on the best program, which may have been scrubbed since.
         """
         redone = (
-            miss.redo(self.best)
+            guarded("nearest passing", partial(miss.redo, self.best))
             for miss in self.near_misses.values()
             if miss.compiles and miss.redo
         )

@@ -7,11 +7,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from reducer.dialects.shapes import Guessing
+from reducer.engine.faults import guarded
 from reducer.engine.steps import Move, Search, Step, Then, deferred
 from reducer.ir import Program
 from reducer.passes.shapes import Dial, capped, dials
 
 PASS_NAME = "shrink shapes"
+
+
+def _dials(program: Program, guessing: Guessing) -> list[Dial]:
+    return guarded(PASS_NAME, lambda: dials(program, guessing)) or []
 
 
 def cap_shapes(
@@ -20,7 +25,7 @@ def cap_shapes(
     """Tries each cap on all extents, until one holds."""
 
     def start(index: int, program: Program, then: Then) -> Step | None:
-        if index == len(caps) or not dials(program, guessing):
+        if index == len(caps) or not _dials(program, guessing):
             return then(program)
         cap, onward = caps[index], partial(start, index + 1, program, then)
         move = Move(PASS_NAME, key=("cap", cap, guessing))
@@ -74,7 +79,7 @@ def shrink_extents(guessing: Guessing, known: Container[Hashable], precision: in
     """A size that the bug needs is found to within one part in `precision`."""
 
     def start(then: Then, done: frozenset[Hashable], program: Program) -> Step | None:
-        dial = next((each for each in dials(program, guessing) if each.key not in done), None)
+        dial = next((each for each in _dials(program, guessing) if each.key not in done), None)
         if not dial:
             return then(program)
         turn = _Turn(dial, known, precision, partial(start, then, done | {dial.key}))

@@ -12,6 +12,7 @@ from oracles import Limits, Oracle, Outcome, SetupError, Signature
 from oracles.scratch import DISK_FULL_ADVICE
 from oracles.toolchain import Unreadable
 from reducer.engine.explore import Stopped
+from reducer.engine.faults import guarded
 from reducer.engine.journal import Journal, Run
 from reducer.engine.medium import Medium
 from reducer.formats import text
@@ -88,7 +89,9 @@ class Trials:
         names_matter: bool = False,
     ) -> Run | None:
         """The `index`th run of `program`, or None if it does not verify."""
-        rendered = text.render(program)
+        rendered = guarded(purpose, lambda: text.render(program))
+        if rendered is None:
+            return None
         content = text.digest(rendered) if names_matter else text.nameless_digest(program, rendered)
         content += f":{self.medium.custom:d}"
         key = self._key(content)

@@ -88,3 +88,23 @@ def test_a_crash_reproducer_keeps_its_pipeline(tmp_path):
     assert result.ops_after <= 5
     assert "ownership-based-buffer-deallocation" in result.text
     assert len(result.pipelines[0]["needed"]) < len(result.pipelines[0]["given"])
+
+
+def test_a_bare_function_needs_no_main():
+    source = """
+func.func private @inner(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %0 = stablehlo.tanh %x : tensor<8xf32>
+  return %0 : tensor<8xf32>
+}
+func.func @crop(%x: tensor<8xf32>, %init: tensor<f32>) -> tensor<7xf32> {
+  %t = call @inner(%x) : (tensor<8xf32>) -> tensor<8xf32>
+  %0 = "stablehlo.reduce_window"(%t, %init) <{window_dimensions = array<i64: 1>, padding = dense<[[-1, 0]]> : tensor<1x2xi64>}> ({
+  ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+    %1 = stablehlo.add %a, %b : tensor<f32>
+    stablehlo.return %1 : tensor<f32>
+  }) : (tensor<8xf32>, tensor<f32>) -> tensor<7xf32>
+  return %0 : tensor<7xf32>
+}"""
+    result = reducer.reduce(source, "xla")
+    assert (result.ops_after, result.signature.stage) == (2, "AlgebraicSimplifier")
+    assert "@main(" in result.text

@@ -4,9 +4,11 @@ import pytest
 
 from reducer.engine.edits import each_edit
 from reducer.engine.explore import Stopped, Verdict, explore
+from reducer.engine.faults import PassFault
 from reducer.engine.lists import minimize
 from reducer.engine.steps import finish
 from reducer.passes.delete import delete_ops
+from reducer.passes.edit import Edit
 from tests.generated import generate
 from tests.programs import load
 
@@ -43,3 +45,20 @@ def test_an_error_in_a_job_reaches_the_caller():
 @pytest.mark.parametrize("needed", [set(), {0}, {19}, {3, 4, 17}])
 def test_a_list_is_minimised(needed):
     assert minimize(range(20), lambda items: needed <= set(items)) == sorted(needed)
+
+
+def test_a_fault_in_one_edit_costs_only_that_edit():
+    def faulty(program):
+        yield Edit("faulty", "", lambda program: {}["missing"])
+        yield from delete_ops(program)
+
+    moves, first = [], each_edit(faulty)(load(generate(0, count=5, depth=0)), finish)
+    with pytest.warns(PassFault, match="faulty skipped an edit.*KeyError"):
+        explore(
+            first,
+            lambda *_: Verdict(False),
+            lambda move, *_: moves.append(move),
+            1,
+            threading.Event(),
+        )
+    assert len(moves) > 2
