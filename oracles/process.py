@@ -160,7 +160,7 @@ def supervise(
 
 
 def _exceeded(usage: Usage, limits: Limits) -> Stop | None:
-    if limits.memory is not None and usage.memory > limits.memory:
+    if usage.starves_machine() if limits.memory is None else usage.memory > limits.memory:
         return "memory"
     if limits.seconds is not None and usage.seconds > limits.seconds:
         return "timeout"

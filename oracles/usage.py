@@ -8,6 +8,8 @@ import time
 
 import psutil
 
+RESERVE_SHARE, MOST_RESERVE = 0.1, 4 << 30
+
 
 def core_count() -> int:
     if hasattr(os, "sched_getaffinity"):
@@ -60,6 +62,12 @@ class Usage:
         self.seconds += unhindered_seconds(wall, running, waiting, core_count())
         self._sampled_at, self._threads = now, threads
         self.memory, self.peak_memory = memory, max(memory, self.peak_memory)
+
+    def starves_machine(self) -> bool:
+        """Whether the machine is nearly out of memory, and this tree holds more than is left."""
+        machine = psutil.virtual_memory()
+        reserve = min(RESERVE_SHARE * machine.total, MOST_RESERVE)
+        return bool(machine.available < min(reserve, self.memory))
 
     def kill(self, *, look_again: bool) -> None:
         """Kill every descendant ever seen, even one that has left the group since."""

@@ -64,6 +64,11 @@ class Input:
                 f"{self.label} was still compiling after {rules.seconds:g} s. If that is the bug, "
                 "give --hang SECONDS; otherwise raise --timeout."
             )
+        if last.status == "memory" and rules.memory is None:
+            raise ReduceError(
+                f"{self.label} was stopped at {last.peak_memory >> 20} MiB, since the machine was "
+                "running out of memory. Free some, or set the limit yourself with --memory."
+            )
         if last.status == "memory":
             raise ReduceError(f"{self.label} needs more memory than --memory allows. Raise it.")
         if not last.signature:

@@ -8,6 +8,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -84,6 +85,22 @@ def test_memory_is_limited_over_the_tree():
     finished = run_python(code, memory=120 << 20, seconds=60)
     assert finished.stopped == "memory"
     assert finished.peak_memory > 120 << 20
+
+
+@pytest.mark.parametrize(
+    ("total", "available", "limit", "stopped"),
+    [
+        (1 << 30, 30 << 20, None, "memory"),
+        (100 << 20, 30 << 20, None, None),  # enough is left
+        (8 << 30, 500 << 20, None, None),  # others hold the memory
+        (1 << 30, 30 << 20, 1 << 30, None),  # the user's limit decides
+    ],
+)
+def test_a_run_that_starves_the_machine_is_stopped(monkeypatch, total, available, limit, stopped):
+    machine = SimpleNamespace(total=total, available=available)
+    monkeypatch.setattr(usage.psutil, "virtual_memory", lambda: machine)
+    code = f"import time; block = b'x' * (60 << 20); time.sleep({120 if stopped else 0.5})"
+    assert run_python(code, memory=limit, seconds=60).stopped == stopped
 
 
 def test_cancel_before_and_during_a_run():
