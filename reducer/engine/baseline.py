@@ -24,6 +24,8 @@ PURPOSE = "baseline"
 FIRST_TRIES, FIRST_TRIES_SECONDS = 5, 20.0
 """An input that passes is tried again, in case it is flaky, while that is cheap."""
 DOUBT_SAMPLES, INPUT_SAMPLES = 2, 9
+CLEAR_LEAD, MOST_INPUT_SAMPLES = 2, 27
+"""A close race between two failures is sampled until one leads."""
 TIMEOUT_FACTOR, LEAST_TIMEOUT, LEAST_UNORDERED_TIMEOUT = 20, 60.0, 1800.0
 
 
@@ -95,6 +97,10 @@ class Input:
             samples.append(self.run(1))
         if Target.of(samples).is_flaky:
             samples += [self.run(index) for index in range(len(samples), INPUT_SAMPLES)]
+            while (
+                len(samples) < MOST_INPUT_SAMPLES and Target.of(samples).lead(samples) < CLEAR_LEAD
+            ):
+                samples.append(self.run(len(samples)))
         return Target.of(samples)
 
 

@@ -72,6 +72,12 @@ class Target:
     def share(self, samples: Sequence[Outcome]) -> float:
         return sum(map(self.matches, samples)) / len(samples)
 
+    def lead(self, samples: Sequence[Outcome]) -> int:
+        """How many more of `samples` show this bug than show the commonest other failure."""
+        others = [each for each in samples if each.signature and not self.matches(each)]
+        rival = sum(map(Target.of(others).matches, others)) if others else 0
+        return sum(map(self.matches, samples)) - rival
+
     @property
     def patience(self) -> int:
         """How many misses in a row reject a candidate."""
