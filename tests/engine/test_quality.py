@@ -23,9 +23,8 @@ def own_ops(program, op):
     """An op's bodies hold what they cannot do without, such as a comparison that yields a boolean."""
     kept = next(each for each in program.graph.ops if each.origin == op.origin)
     inner = {each for body in program.graph.bodies(kept) for top in body.ops for each in top.walk()}
-    return [each.origin for each in program.graph.ops if counts(each) and each not in inner], len(
-        inner
-    )
+    outer = [each.origin for each in program.graph.ops if counts(each) and each not in inner]
+    return outer, sum(map(counts, inner))
 
 
 @pytest.mark.parametrize("seed", range(6))
