@@ -6,7 +6,6 @@ import pytest
 
 import reducer
 from reducer import Options
-from tests.generated import generate
 from tests.programs import CORPUS, REPOSITORY
 
 pytestmark = pytest.mark.slow
@@ -58,10 +57,16 @@ def test_the_failing_dispatch_goes_beside_the_result(tmp_path):
 
 def test_a_nested_pipeline_is_reduced_to_its_last_pass(tmp_path):
     """What stands in for a crash is the sight of a multiplication that only two passes together make."""
-    needed = ("stablehlo-legalize-to-linalg", "linalg-generalize-named-ops")
+    needed = ("iree-stablehlo-to-iree-input", "linalg-generalize-named-ops")
     pipeline = f"builtin.module(cse,{needed[0]},func.func(cse,{needed[1]}),symbol-dce)"
     command = [str(Path(sys.executable).with_name("iree-opt")), "{}", f"--pass-pipeline={pipeline}"]
-    source = generate(5, count=12, depth=0).replace("stablehlo.multiply", "stablehlo.add")
+    source = """
+func.func @main(%a: tensor<4x6xf32>, %b: tensor<6x8xf32>) -> tensor<4x8xf32> {
+  %0 = stablehlo.negate %a : tensor<4x6xf32>
+  %1 = stablehlo.dot_general %0, %b, contracting_dims = [1] x [0] : (tensor<4x6xf32>, tensor<6x8xf32>) -> tensor<4x8xf32>
+  %2 = stablehlo.tanh %1 : tensor<4x8xf32>
+  return %2 : tensor<4x8xf32>
+}"""
     result = reducer.reduce(
         source,
         "command",
