@@ -1,6 +1,6 @@
 """Runs `reduce` and other reducers on the example corpus, with one test, job count and time limit.
 
-    python benchmarks/peers.py [--limit 30] [--jobs 2] [--out out/bench] [CASE...]
+    python benchmarks/peers.py [--limit 120] [--jobs 2] [--out out/bench] [CASE...]
 
 Needs Python 3.11. A peer that is not on PATH, or that cannot reduce a tiny control, is left out.
 """
@@ -76,15 +76,18 @@ def race(tool: str, source: Path, check: str, folder: Path, jobs: int, limit: fl
 
 
 def works(tool: str, folder: Path, jobs: int) -> bool:
-    """Whether the tool can remove anything from a small program, under a `grep` for one op."""
+    """Whether the tool can remove anything from a small program, under a `grep` for one op.
+
+    Only that op is used, since mlir-reduce removes no op that has a user.
+    """
     if not shutil.which(TOOLS[tool](folder, folder, 1)[0]):
         return False
     folder.mkdir(parents=True)
     kinds = ["mulf" if i == CONTROL_OPS // 2 else "addf" for i in range(CONTROL_OPS)]
-    ops = "".join(f"  %{i + 1} = arith.{kind} %{i}, %0 : f32\n" for i, kind in enumerate(kinds))
+    ops = "".join(f"  %{i + 1} = arith.{kind} %0, %0 : f32\n" for i, kind in enumerate(kinds))
     control = folder / "control.mlir"
     control.write_text(
-        f"func.func @main(%0: f32) -> f32 {{\n{ops}  return %{CONTROL_OPS} : f32\n}}\n"
+        f"func.func @main(%0: f32) -> f32 {{\n{ops}  return %{CONTROL_OPS // 2 + 1} : f32\n}}\n"
     )
     seen = race(tool, control, 'grep -q arith.mulf "$f"', folder / "run", jobs, 10)
     return any(file.read_text().count("arith.addf") < CONTROL_OPS - 1 for _, file in seen)
@@ -172,7 +175,7 @@ def plot(results: dict, limit: float, file: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="CASE")
-    parser.add_argument("--limit", type=float, default=30, help="seconds for each tool and case")
+    parser.add_argument("--limit", type=float, default=120, help="seconds for each tool and case")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--out", type=Path, default=Path("out/bench"), help="a new folder")
     args = parser.parse_args()
