@@ -164,7 +164,8 @@ def plot(results: dict, limit: float, file: Path) -> None:
     for panel, (name, result) in zip(axes.flat, results.items(), strict=False):
         for tool, row in result["tools"].items():
             seconds, ops = zip(*row["curve"], (limit, row["ops"]), strict=True)
-            (lines[tool],) = panel.step(seconds, ops, where="post", color=colours[tool])
+            dashes = ":" if tool == "C-Vise" else "-"  # its line often lies on another's
+            (lines[tool],) = panel.step(seconds, ops, dashes, where="post", color=colours[tool])
         panel.set(title=name, yscale="log", xlim=(0, limit))
     figure.supxlabel("seconds")
     figure.supylabel("ops")
