@@ -91,10 +91,11 @@ def weights(folder: Path) -> None:
 
 def jobs(folder: Path) -> None:
     write_model(file := folder / "sleep.mlir", 2000)
-    runs = [run(file, 'sleep 2; grep -q cosine "$1"', count) for count in (1, 8)]
-    for count, (seconds, _, result) in zip((1, 8), runs, strict=True):
-        print(f"--jobs {count}: {seconds:.1f} s, {result['oracle_calls']} calls of 2 s.")
-    print(f"Eight jobs are {runs[0][0] / runs[1][0]:.1f} times as fast as one.")
+    for sleep in (2, 10):
+        runs = [run(file, f'sleep {sleep}; grep -q cosine "$1"', count) for count in (1, 8)]
+        for count, (seconds, _, result) in zip((1, 8), runs, strict=True):
+            print(f"--jobs {count}: {seconds:.1f} s, {result['oracle_calls']} calls of {sleep} s.")
+        print(f"Eight jobs are {runs[0][0] / runs[1][0]:.2f} times as fast as one.")
 
 
 if __name__ == "__main__":
