@@ -19,9 +19,9 @@ from oracles import Outcome, Signature
 from oracles.scratch import scratch_folder
 from oracles.toolchain import default_toolchain
 from reducer.dialects.constants import is_constant
+from reducer.engine.compiling.journal import Run
+from reducer.engine.compiling.runner import RunPolicy
 from reducer.engine.judging.gate import OracleGate
-from reducer.engine.judging.journal import Run
-from reducer.engine.judging.runner import RunPolicy
 from reducer.engine.judging.target import Target
 from reducer.engine.search.order import size_of
 from reducer.engine.search.reduction import Reduction

@@ -29,3 +29,7 @@ class StaleCheckpoint(ReduceError):
 
 class MachineTrouble(ReduceError):
     """The disk, the memory or the output folder is taken up. It says nothing about the input."""
+
+
+class Stopped(Exception):
+    """The budget ended, or the user asked us to stop. It never reaches the user."""

@@ -1,10 +1,10 @@
 """One reduction from start to end: read, check, reduce, report."""
 
 from reducer.api.entry import Check, Script, check, reduce
-from reducer.api.events import Event, Note, Progress
 from reducer.api.reopen import diagnose
+from reducer.events import Event, Note, Progress
 from reducer.options import Options
-from reducer.report.result import Result
+from reducer.output.result import Result
 
 __all__ = [
     "Check",

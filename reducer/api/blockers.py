@@ -8,12 +8,11 @@ from pathlib import Path
 from reducer.api.case import Case, open_case
 from reducer.api.clock import Clock
 from reducer.api.recorder import Recorder
-from reducer.engine.search.explore import Stopped
-from reducer.errors import ReduceError
+from reducer.errors import ReduceError, Stopped
 from reducer.inputs import Source
 from reducer.options import Options
-from reducer.report.folder import OutputFolder
-from reducer.report.result import Result
+from reducer.output.folder import OutputFolder
+from reducer.output.result import Result
 
 MOST_BLOCKERS = 10
 """A model with more than this does not suit the compiler at all."""

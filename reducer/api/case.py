@@ -16,11 +16,11 @@ from oracles.scratch import scratch_folder
 from reducer.api import running
 from reducer.api.oracle_choice import OracleChoice, chosen_oracle
 from reducer.digests import digest, file_digest
+from reducer.engine.compiling.files import CandidateFiles
+from reducer.engine.compiling.journal import Journal
+from reducer.engine.compiling.runner import Runner, RunPolicy
 from reducer.engine.judging.baseline import run_ahead
-from reducer.engine.judging.files import CandidateFiles
 from reducer.engine.judging.input import Input
-from reducer.engine.judging.journal import Journal
-from reducer.engine.judging.runner import Runner, RunPolicy
 from reducer.errors import DoesNotFail, InputError, ReduceError
 from reducer.faults import thread_pool
 from reducer.formats.hlo import proto

@@ -13,9 +13,9 @@ from reducer.engine.judging.baseline import Baseline
 from reducer.engine.judging.cause import PURPOSE, Removal, culprit, tie
 from reducer.engine.judging.gate import OracleGate
 from reducer.engine.judging.guard import GuardedGate
-from reducer.engine.search.explore import Stopped
 from reducer.engine.search.order import size_of
 from reducer.engine.search.steps import Move
+from reducer.errors import Stopped
 from reducer.ir import Program
 from reducer.passes.cutting.likeness import key_ops, without
 

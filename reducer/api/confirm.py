@@ -10,12 +10,12 @@ from pathlib import Path
 from oracles import Oracle, Outcome
 from reducer.api.search import Found, Watcher
 from reducer.digests import file_digest
+from reducer.engine.compiling.runner import Runner
 from reducer.engine.judging.gate import RATE_SAMPLES, OracleGate
-from reducer.engine.judging.runner import Runner
-from reducer.engine.search.explore import Stopped
 from reducer.engine.search.known import NearMiss
 from reducer.engine.search.reduction import nearest_passing
 from reducer.engine.search.steps import Move
+from reducer.errors import Stopped
 from reducer.faults import thread_pool
 from reducer.formats.loading import format_of
 from reducer.ir import Program

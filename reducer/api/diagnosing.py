@@ -18,9 +18,9 @@ from reducer.api.search import Watcher
 from reducer.engine.diagnosis.allowance import Allowance
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry, Setup
 from reducer.engine.diagnosis.schedule import DIAGNOSES, diagnose
+from reducer.formats.source_lines import source_lines
 from reducer.ir import Op
 from reducer.options import Options
-from reducer.report.source_lines import source_lines
 
 LEAST_SECONDS = 30.0
 """Diagnosing may take as long as the search did, or this."""

@@ -18,17 +18,16 @@ from reducer import inputs
 from reducer.api.arguments import check_types, wrong_type
 from reducer.api.case import open_case
 from reducer.api.clock import Clock
-from reducer.api.events import Listener
 from reducer.api.oracle_choice import OracleChoice, checked_choice
 from reducer.api.recorder import Recorder
 from reducer.api.run import run
 from reducer.engine.judging.variation import measured
-from reducer.engine.search.explore import Stopped
 from reducer.engine.search.order import size_of
-from reducer.errors import Interrupted, MachineTrouble, ReduceError
+from reducer.errors import Interrupted, MachineTrouble, ReduceError, Stopped
+from reducer.events import Listener
 from reducer.options import Options
-from reducer.report.folder import OutputFolder
-from reducer.report.result import Result
+from reducer.output.folder import OutputFolder
+from reducer.output.result import Result
 
 
 class Lowered(Protocol):

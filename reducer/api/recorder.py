@@ -18,7 +18,6 @@ from reducer.api.cause import NOT_CHECKED
 from reducer.api.clock import Clock
 from reducer.api.confirm import Checked
 from reducer.api.doubts import doubts
-from reducer.api.events import Listener, Note, Progress
 from reducer.api.jobs import default_jobs
 from reducer.api.remembered import remember
 from reducer.api.running import comparison
@@ -30,19 +29,19 @@ from reducer.engine.diagnosis.inquiry import Finding, SimplerSetup
 from reducer.engine.diagnosis.parts import Part
 from reducer.engine.diagnosis.pipeline import NeededPasses
 from reducer.engine.judging.baseline import Baseline
-from reducer.engine.search.explore import Stopped
 from reducer.engine.search.order import op_count, size_of
 from reducer.engine.search.steps import Move, SizeTried
-from reducer.errors import InputError
+from reducer.errors import InputError, Stopped
+from reducer.events import Listener, Note, Progress
 from reducer.faults import Fault
 from reducer.formats.loading import format_of, load
 from reducer.ir import Program
 from reducer.options import Options
+from reducer.output.folder import OutputFolder
+from reducer.output.result import FILE_NAME, Result, program_text
 from reducer.report.bundle import write_bundle
 from reducer.report.evidence import Evidence
-from reducer.report.folder import OutputFolder
 from reducer.report.near_misses import merged
-from reducer.report.result import FILE_NAME, Result, program_text
 
 INPUTS = "inputs.npz"
 MOST_OTHER_FAILURES = 20

@@ -14,7 +14,7 @@ from oracles.process.watchdog import watchdog
 from reducer.api.case import Case
 from reducer.digests import digest
 from reducer.options import Options
-from reducer.report.folder import STATE, OutputFolder
+from reducer.output.folder import STATE, OutputFolder
 
 FILE = f"{STATE}/start.json"
 LARGEST_COPY = 64 << 20

@@ -17,7 +17,6 @@ from reducer.api.clock import Clock
 from reducer.api.confirm import Checked
 from reducer.api.diagnosing import CaseSurroundings, inquiry_into
 from reducer.api.entry import session
-from reducer.api.events import Listener, Note
 from reducer.api.oracle_choice import OracleChoice, checked_choice
 from reducer.api.recorder import Recorder
 from reducer.api.reopened_case import reopened
@@ -26,11 +25,11 @@ from reducer.api.search import Found, scrub
 from reducer.engine.diagnosis import schedule
 from reducer.engine.diagnosis.inquiry import Comparison, Finding
 from reducer.engine.judging import baseline
-from reducer.engine.search.explore import Stopped
-from reducer.errors import ReduceError
+from reducer.errors import ReduceError, Stopped
+from reducer.events import Listener, Note
 from reducer.options import Options
-from reducer.report.folder import STATE, OutputFolder
-from reducer.report.result import Result
+from reducer.output.folder import STATE, OutputFolder
+from reducer.output.result import Result
 
 ALL = "all"
 

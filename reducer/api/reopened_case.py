@@ -22,8 +22,8 @@ from reducer.engine.diagnosis.trial import Fate, trial
 from reducer.errors import DoesNotFail, InputError, ReduceError
 from reducer.inputs.trust import NeedsConsent, first_program
 from reducer.options import Options
-from reducer.report.folder import OutputFolder
-from reducer.report.result import Result
+from reducer.output.folder import OutputFolder
+from reducer.output.result import Result
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ from reducer.api.confirm import Checked, tries
 from reducer.api.search import Watcher
 from reducer.digests import file_digest
 from reducer.engine.judging.baseline import Baseline
-from reducer.engine.search.explore import Stopped
+from reducer.errors import Stopped
 from reducer.options import Options
 from reducer.report.evidence import Evidence
 

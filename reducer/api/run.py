@@ -21,11 +21,10 @@ from reducer.api.search import Found, no_worse, scrub, search
 from reducer.engine.diagnosis.inquiry import Finding
 from reducer.engine.judging import baseline
 from reducer.engine.judging.baseline import Baseline
-from reducer.engine.search.explore import Stopped
 from reducer.engine.search.steps import Move
-from reducer.errors import DoesNotFail
+from reducer.errors import DoesNotFail, Stopped
 from reducer.options import Options
-from reducer.report.result import Result
+from reducer.output.result import Result
 
 
 def run(case: Case, options: Options, recorder: Recorder, clock: Clock) -> Result:

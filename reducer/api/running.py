@@ -16,22 +16,22 @@ from typing import TYPE_CHECKING, Any
 
 from oracles import Limits, Outcome
 from oracles.errors import Unreadable
-from oracles.running import INPUTS_FILE
+from oracles.results import INPUTS_FILE
 from reducer.api.clock import Clock
 from reducer.api.search import Found, Watcher
 from reducer.dialects.names import known_as
 from reducer.engine.judging.input import Input
 from reducer.engine.search import schedule
-from reducer.engine.search.explore import Stopped, Verdict, explore
+from reducer.engine.search.explore import Verdict, explore
 from reducer.engine.search.known import NearMiss
 from reducer.engine.search.reduction import ROUGH_PRECISION
 from reducer.engine.search.steps import Move, SizeTried, finish
-from reducer.errors import DoesNotFail, InputError
+from reducer.errors import DoesNotFail, InputError, Stopped
+from reducer.formats.source_lines import source_lines
 from reducer.ir import Block, Op, Program
-from reducer.report.source_lines import source_lines
 
 if TYPE_CHECKING:
-    from reducer.engine.judging.data import Data
+    from reducer.engine.compiling.data import Data
 
 FIRST_TRACE_SECONDS, TRACE_FACTOR, LEAST_TRACE_SECONDS = 600.0, 4, 20.0
 """A cut may make a loop endless, so the reference's first run sets a limit for the rest."""
@@ -47,7 +47,7 @@ def with_inputs(source: Input, given: Path | str | None) -> Input:
     runner, seconds = source.runner, None
     if not runner.oracle.runs:
         return source
-    from reducer.engine.judging.data import Data
+    from reducer.engine.compiling.data import Data
 
     def evaluate(probe: Program) -> Sequence[Any] | None:
         nonlocal seconds

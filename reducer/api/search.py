@@ -11,10 +11,10 @@ from oracles import Outcome
 from reducer.api.clock import Clock
 from reducer.engine.judging.baseline import Baseline
 from reducer.engine.judging.gate import OracleGate
-from reducer.engine.search.explore import Stopped
 from reducer.engine.search.known import NearMiss
 from reducer.engine.search.reduction import Gate, Reduction
 from reducer.engine.search.steps import Move
+from reducer.errors import Stopped
 from reducer.ir import Program
 
 RESERVE_COMPILES, RESERVE_SECONDS = 4, 8.0

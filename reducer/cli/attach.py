@@ -12,7 +12,7 @@ from reducer.errors import ReduceError
 from reducer.report.markdown import BODY_LIMIT, title_and_body
 
 if TYPE_CHECKING:
-    from reducer.report.result import Result
+    from reducer.output.result import Result
 
 REPORT, ZIP = "report.md", "repro.zip"
 DECLINED = 1
@@ -36,8 +36,8 @@ def attach(
 ) -> None:
     """Post the report on GitHub, through the gh program."""
     from reducer.cli.terminal import console, text
-    from reducer.report.posted import record_post
-    from reducer.report.result import Result
+    from reducer.output.posted import record_post
+    from reducer.output.result import Result
 
     destination, result = Destination.parse(issue), Result.load(folder)
     if REPORT not in result.bundle:
@@ -113,7 +113,7 @@ def _list_duplicates(gh: Gh, destination: Destination, searches: list[list[str]]
 def _warn(result: Result, folder: Path) -> None:
     from reducer.cli.summary import print_warnings
     from reducer.cli.terminal import console
-    from reducer.report.posted import posted_urls
+    from reducer.output.posted import posted_urls
 
     for each in result.private:
         _say(f"Still private: {each}", "yellow")

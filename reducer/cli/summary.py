@@ -15,7 +15,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from oracles.running import INPUTS_FILE
+from oracles.results import INPUTS_FILE
 from reducer.api import Result
 from reducer.cli.highlighting import highlighted
 from reducer.cli.quantities import count, duration

@@ -14,9 +14,9 @@ import filelock
 from reducer.corpus.records import Knowledge
 from reducer.digests import file_digest
 from reducer.errors import ReduceError
-from reducer.report import posted
-from reducer.report.folder import STATE
-from reducer.report.result import FILE_NAME, Result
+from reducer.output import posted
+from reducer.output.folder import STATE
+from reducer.output.result import FILE_NAME, Result
 
 HISTORY, LOCK = "history.sqlite", ".lock"
 OURS = ".made-by-reduce"

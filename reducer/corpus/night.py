@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from oracles import signatures
-from oracles.running import INPUTS_FILE
+from oracles.results import INPUTS_FILE
 from reducer.corpus import budget
 from reducer.corpus.cases import CorpusCase, measured, with_recipe
 from reducer.corpus.dispatch import Dispatcher

@@ -12,9 +12,9 @@ from reducer.corpus.night import Night
 from reducer.corpus.records import CASE_MARK, Bug, Knowledge, ReductionRecord
 from reducer.corpus.states import Sighting
 from reducer.corpus.summary import STATES, CaseSummary, GroupSummary, ReproSummary
+from reducer.output.result import Result
 from reducer.report import findings
 from reducer.report.plain import plain
-from reducer.report.result import Result
 
 
 @dataclass(frozen=True)

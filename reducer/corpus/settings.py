@@ -11,7 +11,7 @@ from typing import Any
 
 from oracles.flags import anchor_paths
 from oracles.options import Settings, Takes, declared
-from oracles.running import INPUTS_FILE
+from oracles.results import INPUTS_FILE
 from reducer.errors import ReduceError
 from reducer.inputs import trust
 from reducer.options import EXCLUSIVE, Options

@@ -21,9 +21,9 @@ from reducer.corpus.warm import OtherCompiler, WarmOracles
 from reducer.digests import file_digest
 from reducer.errors import DoesNotFail, MachineTrouble, ReduceError, StaleCheckpoint
 from reducer.formats.loading import format_of, load
+from reducer.output.folder import OutputFolder
+from reducer.output.result import FILE_NAME
 from reducer.passes.attributes import without_locations
-from reducer.report.folder import OutputFolder
-from reducer.report.result import FILE_NAME
 
 KEPT_OUTPUT = 8_000
 

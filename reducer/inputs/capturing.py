@@ -18,7 +18,7 @@ import psutil
 
 from oracles.reading import mapped
 from oracles.registry import recognizers
-from oracles.running import recording
+from oracles.results import recording
 from reducer.errors import DoesNotFail, InputError, ReduceError
 from reducer.inputs.folders import folder_sources
 from reducer.inputs.origins import named_in_log

@@ -19,17 +19,17 @@ from oracles.environment import program_folders
 from oracles.flags import group_flags
 from oracles.process.watchdog import watchdog
 from reducer.faults import guarded
+from reducer.formats.source_lines import source_lines
 from reducer.ir import Program
+from reducer.output.folder import STATE, OutputFolder
+from reducer.output.result import FILE_NAME, Result
 from reducer.passes.private import NEUTRAL_SYMBOL, removed_texts
 from reducer.report import findings, issue, jax_repro, script
 from reducer.report.evidence import Evidence
 from reducer.report.failure import with_short_lines
-from reducer.report.folder import STATE, OutputFolder
 from reducer.report.portable_repro import PortableRepro, portable_repro
 from reducer.report.redaction import Redaction, quoted_in
-from reducer.report.result import FILE_NAME, Result
 from reducer.report.script_check import check_script
-from reducer.report.source_lines import source_lines
 from reducer.report.title import title_of
 
 ZIP, SETTINGS = "repro.zip", "repro.json"

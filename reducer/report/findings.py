@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from reducer.report.result import Result
+from reducer.output.result import Result
 
 NOT_CHECKED = "It was not checked that the input fails because of these ops."
 

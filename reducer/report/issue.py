@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from oracles import Repro
-from oracles.running import INPUTS_FILE
+from oracles.results import INPUTS_FILE
+from reducer.output.result import Result
 from reducer.report import findings, jax_repro, script
 from reducer.report.evidence import Evidence
 from reducer.report.failure import telling_lines, without_the_bug
 from reducer.report.jax_repro import JaxRepro
 from reducer.report.markdown import BODY_LIMIT, clipped, code, fence, folded, prose
 from reducer.report.picture import mermaid
-from reducer.report.result import Result
 
 NAME, OUTPUT = "report.md", "error.txt"
 ROOM_FOR_THE_USER = 2_000

@@ -19,7 +19,7 @@ from oracles.environment import inspect, path_with
 from oracles.errors import Unreadable
 from oracles.process import Finished, Limits
 from oracles.protocol import JaxRoute
-from oracles.running import INPUTS_FILE
+from oracles.results import INPUTS_FILE
 from oracles.scratch import scratch_folder
 from oracles.signatures import signatures_of
 from oracles.standalone import arrays

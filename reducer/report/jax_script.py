@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from oracles.protocol import JaxRoute
-from oracles.running import INPUTS_FILE
+from oracles.results import INPUTS_FILE
 from oracles.standalone.arrays import epsilon, is_inexact, storable, widen
 from reducer.dialects.jax.code import Code, Inexpressible, call, dtype, listed, numpy_type, spell
 from reducer.dialects.jax.writer import NAME, Translation

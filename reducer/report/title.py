@@ -12,10 +12,10 @@ from reducer.dialects.names import known_as
 from reducer.dialects.structure import CALLS, LISTS, weighs
 from reducer.formats.loading import format_of
 from reducer.ir import Op, Type
+from reducer.output.result import Result
 from reducer.report import findings
 from reducer.report.evidence import Evidence
 from reducer.report.failure import error_words
-from reducer.report.result import Result
 
 TITLE_LIMIT = 256
 """The characters that GitHub takes."""

@@ -15,11 +15,11 @@ from reducer import Options
 from reducer.api.cause import tied
 from reducer.api.clock import Clock
 from reducer.api.search import search
+from reducer.engine.compiling.files import CandidateFiles
+from reducer.engine.compiling.journal import Journal
+from reducer.engine.compiling.runner import Runner, RunPolicy
 from reducer.engine.judging.baseline import Baseline
-from reducer.engine.judging.files import CandidateFiles
 from reducer.engine.judging.gate import OracleGate
-from reducer.engine.judging.journal import Journal
-from reducer.engine.judging.runner import Runner, RunPolicy
 from reducer.engine.judging.target import Target
 from reducer.formats import mlir
 from reducer.formats.format import Verification

@@ -9,7 +9,7 @@ from oracles import Signature
 from oracles.compilers import iree
 from reducer import Result
 from reducer.cli.github import Destination
-from reducer.report.posted import posted_urls
+from reducer.output.posted import posted_urls
 from tests.cli.workbench import invoke
 
 REPORT = "# `a title`\n\n$(touch ran) [bold]text\n"

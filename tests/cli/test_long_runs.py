@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from reducer.engine.judging.journal import Journal
+from reducer.engine.compiling.journal import Journal
 from tests.cli.workbench import PATIENCE, program, wait_for
 
 MIDWAY = 7

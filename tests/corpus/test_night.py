@@ -13,7 +13,7 @@ import pytest
 from reducer import Options, ReduceError
 from reducer.corpus import history, reduce_corpus
 from reducer.corpus.tasks import Failed, Lost, OutOfTime
-from reducer.report.posted import posted_urls, record_post
+from reducer.output.posted import posted_urls, record_post
 from tests.corpus.standin_compiler import HANG, SILENT_CRASH, error, fill, program
 from tests.standins.neuron_environment import install_script
 

@@ -7,9 +7,9 @@ import pytest
 from oracles import Limits, Oracle, Outcome, Repro, Signature
 from reducer import Result
 from reducer.formats import mlir
+from reducer.output.folder import OutputFolder
 from reducer.report.bundle import write_bundle
 from reducer.report.evidence import Evidence
-from reducer.report.folder import OutputFolder
 from tests.cli.conftest import bench
 from tests.cli.workbench import program
 

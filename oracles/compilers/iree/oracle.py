@@ -39,14 +39,14 @@ from oracles.options import (
 from oracles.outcome import Form, Outcome
 from oracles.process import Limits
 from oracles.protocol import Oracle, Preparation, Repro
-from oracles.running.builds import IREE_RUNNER, Build, Experience, iree_runtime, with_iree
-from oracles.running.references import References
+from oracles.results.builds import IREE_RUNNER, Build, Experience, iree_runtime, with_iree
+from oracles.results.references import References
 from oracles.scratch import scratch_folder
 from oracles.toolchain import Toolchain, iree_readers
 from oracles.toolchain.readers import OptReader, Reader, limits_for
 
 if TYPE_CHECKING:
-    from oracles.running.judge import Judge
+    from oracles.results.judge import Judge
 
 COMPILER = "iree-compile"
 EXECUTABLE_MODE = "--compile-mode=hal-executable"
@@ -219,7 +219,7 @@ class IreeOracle(Oracle):
         return [OptReader(path) for path in siblings if path.exists()][:1]
 
     def _judge(self, compiler: Path) -> Judge:
-        from oracles.running.judge import Judge  # It needs numpy, which is slow to import.
+        from oracles.results.judge import Judge  # It needs numpy, which is slow to import.
 
         assert self._runner is not None
         subject = Build("IREE", with_iree(self._runner, compiler, self._anchored_flags()))

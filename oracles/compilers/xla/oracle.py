@@ -35,15 +35,15 @@ from oracles.options import (
 from oracles.outcome import Form, Outcome
 from oracles.process import Finished, Limits
 from oracles.protocol import JaxRoute, Oracle, Preparation, Repro
-from oracles.running.builds import Build, Experience, driver_outcome
-from oracles.running.references import References
+from oracles.results.builds import Build, Experience, driver_outcome
+from oracles.results.references import References
 from oracles.scratch import scratch_folder
 from oracles.standalone.convert import BYTECODE_MAGIC
 from oracles.toolchain import Toolchain, jax_readers
 from oracles.toolchain.readers import limits_for
 
 if TYPE_CHECKING:
-    from oracles.running.judge import Judge
+    from oracles.results.judge import Judge
 
 DRIVER = standalone.FOLDER / "xla_driver.py"
 RUNNER = standalone.FOLDER / "xla_run.py"
@@ -246,7 +246,7 @@ class XlaOracle(Oracle):
         return [word for flag, count in counts.items() if count > 1 for word in (flag, str(count))]
 
     def _judge(self) -> Judge:
-        from oracles.running.judge import Judge  # It needs numpy, which is slow to import.
+        from oracles.results.judge import Judge  # It needs numpy, which is slow to import.
 
         devices, subject = self._device_args(), Build("XLA", self._drive)
         references = self._references.sound(devices, replicated=self._devices.replicas > 1)

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
-from oracles.running import INPUTS_FILE
+from oracles.results import INPUTS_FILE
 from oracles.scratch import scratch_folder
 from reducer.corpus.executors.transfer import pack, pack_folder, unpack
 from reducer.corpus.tasks import Refused, Reply, Task
 from reducer.corpus.warm import WarmOracles
 from reducer.corpus.work import perform
-from reducer.report.folder import OutputFolder
+from reducer.output.folder import OutputFolder
 
 ABANDONED_SECONDS = 120
 

@@ -14,8 +14,8 @@ from reducer.dialects.names import known_as
 from reducer.dialects.widths import next_wider
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry
 from reducer.engine.diagnosis.trial import Fate
-from reducer.engine.search.explore import Stopped
 from reducer.engine.search.steps import Move, SizeTried
+from reducer.errors import Stopped
 from reducer.faults import guarded
 from reducer.formats.loading import format_of
 from reducer.ir import Op, Program, Type

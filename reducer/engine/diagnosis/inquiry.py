@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from oracles import Oracle, Outcome
+from reducer.engine.compiling.runner import Runner
 from reducer.engine.diagnosis.allowance import Allowance
 from reducer.engine.diagnosis.trial import Trial, trial, untried
 from reducer.engine.judging.gate import OracleGate
-from reducer.engine.judging.runner import Runner
 from reducer.engine.search.known import NearMiss
 from reducer.engine.search.steps import Move
 from reducer.ir import Op, Program

@@ -10,10 +10,9 @@ from oracles.errors import Unreadable
 from oracles.registry import can_split
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry, Setup
 from reducer.engine.diagnosis.pipeline import PURPOSE, NeededPasses
-from reducer.engine.search.explore import Stopped
 from reducer.engine.search.reduction import Reduction
 from reducer.engine.search.steps import Move
-from reducer.errors import InputError
+from reducer.errors import InputError, Stopped
 from reducer.formats.loading import load
 from reducer.formats.mlir import pipeline
 from reducer.ir import Program

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oracles import Outcome
 from reducer.engine.diagnosis.inquiry import Setup
-from reducer.engine.search.explore import Stopped
+from reducer.errors import Stopped
 
 
 @dataclass(frozen=True)

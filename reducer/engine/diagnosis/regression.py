@@ -14,10 +14,10 @@ import oracles
 from oracles import Outcome, Settings
 from oracles.diagnosis import PassCommand
 from oracles.flags import FILE_MARK
+from reducer.engine.compiling.files import CandidateFiles
 from reducer.engine.diagnosis.guilt import GuiltyPass
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry, Setup
 from reducer.engine.diagnosis.parts import read_part, reduced_part
-from reducer.engine.judging.files import CandidateFiles
 from reducer.engine.judging.gate import OracleGate
 from reducer.engine.search.steps import Move
 

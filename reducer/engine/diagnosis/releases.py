@@ -14,12 +14,11 @@ from oracles import Oracle, SetupError
 from oracles.diagnosis import Packages, releases
 from oracles.diagnosis.releases import Release
 from oracles.errors import Unreadable
+from reducer.engine.compiling.runner import Runner
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry
 from reducer.engine.diagnosis.trial import Fate, Trial, in_another_build, untried
-from reducer.engine.judging.runner import Runner
-from reducer.engine.search.explore import Stopped
 from reducer.engine.search.steps import Move
-from reducer.errors import ReduceError
+from reducer.errors import ReduceError, Stopped
 from reducer.formats.loading import FORMATS
 
 PURPOSE = "releases"

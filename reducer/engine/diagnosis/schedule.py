@@ -19,8 +19,7 @@ from reducer.engine.diagnosis import (
     workarounds,
 )
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry
-from reducer.engine.search.explore import Stopped
-from reducer.errors import DoesNotFail, InputError
+from reducer.errors import DoesNotFail, InputError, Stopped
 from reducer.faults import guarded
 
 Diagnosis = Callable[[Inquiry], Finding | None]

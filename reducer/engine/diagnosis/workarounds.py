@@ -11,15 +11,15 @@ from typing import Any
 from oracles import SetupError
 from oracles.diagnosis import Trace
 from oracles.flags import group_flags
+from reducer.engine.compiling.runner import Runner
 from reducer.engine.diagnosis.flags import NeededFlags
 from reducer.engine.diagnosis.guilt import GuiltyPass, PassesRun
 from reducer.engine.diagnosis.inquiry import WHOLE_INPUT, Finding, Inquiry
 from reducer.engine.diagnosis.probe import SetupProbe
 from reducer.engine.diagnosis.remedies import Bench, Breadth, Remedy, flag_name
 from reducer.engine.diagnosis.trial import Fate, Trial
-from reducer.engine.judging.runner import Runner
-from reducer.engine.search.explore import Stopped
 from reducer.engine.search.steps import Move
+from reducer.errors import Stopped
 
 PURPOSE, WHOLE_PURPOSE = "workaround", "workaround on the whole input"
 MOST_CURES, MOST_TRIES = 3, 6

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 from oracles import Outcome, Signature
 from oracles.errors import Unreadable
+from reducer.engine.compiling.runner import Runner
 from reducer.engine.judging import variation
 from reducer.engine.judging.gate import OracleGate
 from reducer.engine.judging.input import DOUBT_SAMPLES, PURPOSE, Input
-from reducer.engine.judging.runner import Runner
 from reducer.engine.search.order import size_of
 from reducer.engine.search.steps import Move
 from reducer.errors import ReduceError

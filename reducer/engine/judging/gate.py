@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from oracles import Outcome
+from reducer.engine.compiling.runner import Runner
 from reducer.engine.judging import variation
 from reducer.engine.judging.hangs import refuse_if_merely_large
-from reducer.engine.judging.runner import Runner
 from reducer.engine.judging.target import HURRIED_MISS_RISK, LAST_MISS_RISK, MISS_RISK, Target
 from reducer.engine.search.explore import Verdict
 from reducer.engine.search.order import op_count

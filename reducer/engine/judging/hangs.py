@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from reducer.engine.judging.runner import HANG_MARGIN, Runner
+from reducer.engine.compiling.runner import HANG_MARGIN, Runner
 from reducer.engine.search.places import Place
 from reducer.errors import DoesNotFail
 from reducer.ir import Program

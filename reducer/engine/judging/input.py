@@ -7,8 +7,8 @@ from pathlib import Path
 
 from oracles import Outcome
 from oracles.signatures import RUNNING
+from reducer.engine.compiling.runner import Runner
 from reducer.engine.judging.gate import MEMORY_FAULTS
-from reducer.engine.judging.runner import Runner
 from reducer.engine.judging.target import Target
 from reducer.errors import DoesNotFail, MachineTrouble, ReduceError
 

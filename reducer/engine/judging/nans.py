@@ -10,7 +10,7 @@ from oracles.standalone import arrays
 from reducer.dialects.constants import is_constant
 from reducer.dialects.regions import FLOWS
 from reducer.dialects.structure import CALLS, TUPLE_ELEMENTS, TUPLES
-from reducer.engine.judging.data import MOST_OPENINGS, MOST_TRACED, Array, Data
+from reducer.engine.compiling.data import MOST_OPENINGS, MOST_TRACED, Array, Data
 from reducer.ir import Op, Program, Value
 from reducer.passes import probes
 from reducer.passes.hoist import hoisted

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oracles.standalone import arrays
-from reducer.engine.judging.data import Array, Data
+from reducer.engine.compiling.data import Array, Data
 from reducer.engine.search.lists import minimize
 from reducer.ir import Program, Value
 from reducer.passes.probes import entry_block

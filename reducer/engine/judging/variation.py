@@ -8,7 +8,7 @@ from dataclasses import replace
 from oracles import Outcome, Signature
 from reducer.dialects.names import known_as
 from reducer.dialects.structure import ENTRY_NAME
-from reducer.engine.judging.runner import Runner
+from reducer.engine.compiling.runner import Runner
 from reducer.engine.judging.target import Target
 from reducer.faults import guarded
 from reducer.ir import Op, Program, Value

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from oracles import Outcome
 from reducer.engine.search.order import is_smaller
 from reducer.engine.search.steps import Move, Step
+from reducer.errors import Stopped
 from reducer.faults import guarded, thread_pool
 from reducer.ir import Program
 
@@ -34,10 +35,6 @@ class Verdict:
 
 Decide = Callable[[Program, Move, threading.Event], Verdict]
 Commit = Callable[[Move, Program, Verdict], None]
-
-
-class Stopped(Exception):
-    """The budget ended, or the user asked us to stop."""
 
 
 @dataclass(eq=False)

@@ -1,9 +1,9 @@
 from types import SimpleNamespace
 
 from oracles import Outcome, Signature
+from reducer.engine.compiling.journal import Run
+from reducer.engine.compiling.runner import RunPolicy
 from reducer.engine.judging.gate import OracleGate
-from reducer.engine.judging.journal import Run
-from reducer.engine.judging.runner import RunPolicy
 from reducer.engine.judging.target import Target
 from reducer.engine.search.steps import Move
 

@@ -3,9 +3,10 @@ import threading
 import pytest
 
 from reducer.engine.search.edits import each_edit
-from reducer.engine.search.explore import Stopped, Verdict, explore
+from reducer.engine.search.explore import Verdict, explore
 from reducer.engine.search.lists import minimize
 from reducer.engine.search.steps import finish
+from reducer.errors import Stopped
 from reducer.faults import PassFault
 from reducer.passes.delete import delete_ops
 from reducer.passes.edit import Edit

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 
 from oracles import Form, Toolchain
 from oracles.errors import Unreadable
-from oracles.running import INPUTS_FILE
+from oracles.results import INPUTS_FILE
 from reducer.formats.format import Verification
 from reducer.formats.hlo import proto
 from reducer.formats.loading import format_of
 from reducer.ir import Program
 
 if TYPE_CHECKING:
-    from reducer.engine.judging.data import Data
+    from reducer.engine.compiling.data import Data
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import pytest
 from oracles import Oracle, Outcome, Signature
 from oracles.signatures import RUNNING
 from oracles.toolchain import default_toolchain
-from reducer.engine.judging.files import CandidateFiles
-from reducer.engine.judging.journal import Journal
-from reducer.engine.judging.runner import Runner, RunPolicy
-from reducer.engine.search.explore import Stopped
+from reducer.engine.compiling.files import CandidateFiles
+from reducer.engine.compiling.journal import Journal
+from reducer.engine.compiling.runner import Runner, RunPolicy
+from reducer.errors import Stopped
 from reducer.formats import hlo
 from reducer.formats.format import Verification
 

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from reducer.report.folder import STATE, OutputFolder
+from reducer.output.folder import STATE, OutputFolder
 
 NAME, VERSION = "posted.json", 1
 

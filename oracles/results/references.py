@@ -9,7 +9,7 @@ from pathlib import Path
 from oracles.environment import find_program, find_python, inspect
 from oracles.errors import SetupError
 from oracles.options import REFERENCES, Settings, tolerances_of
-from oracles.running.builds import Build, in_worker, iree_runtime, with_iree
+from oracles.results.builds import Build, in_worker, iree_runtime, with_iree
 from oracles.toolchain.worker import Worker
 
 IREE_COMPILER = "iree-compile"

@@ -13,9 +13,9 @@ from oracles import standalone
 from oracles.options import Settings, tolerances_of
 from oracles.outcome import Outcome, Signature
 from oracles.process import Finished, Limits
-from oracles.running import EXPECTED_FILE, INPUTS_FILE
-from oracles.running.builds import Build, Evidence, Experience, driver_outcome
-from oracles.running.runs import Job, Results, Runs
+from oracles.results import EXPECTED_FILE, INPUTS_FILE
+from oracles.results.builds import Build, Evidence, Experience, driver_outcome
+from oracles.results.runs import Job, Results, Runs
 from oracles.scratch import scratch_folder
 from oracles.signatures import bare_outcome, outcome_of
 from oracles.standalone.execution import saved

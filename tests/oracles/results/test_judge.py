@@ -9,8 +9,8 @@ import pytest
 
 from oracles import Limits
 from oracles.process import Finished
-from oracles.running.builds import Build
-from oracles.running.judge import Judge
+from oracles.results.builds import Build
+from oracles.results.judge import Judge
 from oracles.standalone import arrays, execution
 from oracles.standalone.mismatch import Expectation
 

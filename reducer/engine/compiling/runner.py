@@ -13,13 +13,13 @@ from typing import Any
 
 from oracles import Limits, Oracle, Outcome, Signature
 from oracles.errors import DiskFull, Unreadable
-from oracles.running import INPUTS_FILE
+from oracles.results import INPUTS_FILE
 from oracles.signatures import RUNNING
 from reducer.digests import digest, file_digest
-from reducer.engine.judging.files import CandidateFiles
-from reducer.engine.judging.journal import Journal, Run
-from reducer.engine.search.explore import Stopped
+from reducer.engine.compiling.files import CandidateFiles
+from reducer.engine.compiling.journal import Journal, Run
 from reducer.engine.search.order import Size, size_of
+from reducer.errors import Stopped
 from reducer.faults import guarded
 from reducer.formats.loading import format_of
 from reducer.ir import Program

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from oracles import Outcome, Signature
-from reducer.engine.judging.journal import Journal, Run
+from reducer.engine.compiling.journal import Journal, Run
 from reducer.errors import ReduceError
 
 IDENTITY = {"input": "abc", "command": {"flags": ("-O3",)}}

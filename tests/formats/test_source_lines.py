@@ -2,7 +2,7 @@ import pytest
 
 from reducer.formats import hlo, mlir
 from reducer.formats.mlir.format import source_lines as mlir_lines
-from reducer.report.source_lines import source_lines
+from reducer.formats.source_lines import source_lines
 
 LIBRARY = "/env/lib/python3.11/site-packages/flax/linear.py"
 MLIR = f"""

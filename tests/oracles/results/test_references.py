@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from oracles import Limits, Settings, SetupError, create, process
-from oracles.running.builds import driver_outcome
+from oracles.results.builds import driver_outcome
 from oracles.signatures import RUNNING, outcome_of
 from oracles.standalone import execution, xla_driver
 

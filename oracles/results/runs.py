@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from oracles.process import Finished, Limits
-from oracles.running import INPUTS_FILE
-from oracles.running.builds import Build
+from oracles.results import INPUTS_FILE
+from oracles.results.builds import Build
 from oracles.standalone import arrays
 from oracles.standalone.execution import DIRECTIONS, TRIALS, saved
 

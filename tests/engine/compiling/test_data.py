@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from oracles import Limits, Settings, create
-from reducer.engine.judging.data import Data, fitted
+from reducer.engine.compiling.data import Data, fitted
 from reducer.engine.judging.nans import source_of_nan
 from reducer.engine.judging.plain_data import Simplification, is_plain
 from reducer.passes.cutting.cut import cut

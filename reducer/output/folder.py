@@ -13,7 +13,7 @@ import filelock
 
 from oracles.errors import DISK_FULL_CODES
 from reducer.errors import MachineTrouble, ReduceError
-from reducer.report.result import FILE_NAME, Result
+from reducer.output.result import FILE_NAME, Result
 
 STATE = ".state"
 JOURNAL, MANIFEST, LOCK = "journal.jsonl", "files.txt", "lock"
