@@ -86,3 +86,7 @@ class Outcome:
     """Compiler runs that this took: two if a crash had to be repeated for its stack trace."""
     shortage: Literal["", "disk", "memory"] = ""
     """For `resources` and `setup`: what this machine lacked, if that was the cause."""
+    compared: int = 0
+    """Elements of the results that were held against a reference. NaN on both sides is not one."""
+    seeded: bool = False
+    """It was run, and some of its arguments were made up."""

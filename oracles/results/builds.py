@@ -33,7 +33,7 @@ class Build:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ReproParts:
     """What a repro needs beside the driver."""
 
     files: Mapping[str, bytes]
@@ -46,7 +46,7 @@ class Experience:
 
     compiled_reference_tells: bool | None = None
     """It does not share the bug, so it may stand in for the slower interpreter."""
-    evidence: dict[bytes, Evidence] = field(default_factory=dict)
+    evidence: dict[bytes, ReproParts] = field(default_factory=dict)
     """From the final checks, by the content of the program and its arguments."""
 
 

@@ -14,7 +14,7 @@ from oracles.options import Settings, tolerances_of
 from oracles.outcome import Outcome, Signature
 from oracles.process import Finished, Limits
 from oracles.results import EXPECTED_FILE, INPUTS_FILE
-from oracles.results.builds import Build, Evidence, Experience, driver_outcome
+from oracles.results.builds import Build, Experience, ReproParts, driver_outcome
 from oracles.results.runs import Job, Results, Runs
 from oracles.scratch import scratch_folder
 from oracles.signatures import bare_outcome, outcome_of
@@ -81,6 +81,8 @@ class Judge:
             seconds=sum(each.seconds for each in job.finished),
             peak_memory=max(each.peak_memory for each in job.finished),
             calls=len(job.finished),
+            compared=comparison.compared,
+            seeded=comparison.is_seeded(),
         )
 
     def evaluate(self, file: Path, limits: Limits) -> tuple[Sequence[Any] | None, int]:
@@ -88,7 +90,7 @@ class Judge:
             reference = _Comparison(self, job := Job(file, folder, limits)).reference()
             return reference.get() if reference else None, len(job.finished)
 
-    def evidence(self, file: Path, limits: Limits) -> Evidence:
+    def evidence(self, file: Path, limits: Limits) -> ReproParts:
         """It costs no run if the final check has been made on the same program."""
         with scratch_folder() as folder:
             job = Job(file, folder, limits)
@@ -108,6 +110,10 @@ class _Comparison:
         self.subject = Runs(judge.subject, job, seeds)
         self.rival = Runs(judge.rival, job, seeds) if judge.rival else None
         self._references = [Runs(build, job) for build in judge.references]
+        self.compared = 0
+
+    def is_seeded(self) -> bool:
+        return saved(self.subject.folder, "seeded", 0).exists()
 
     def reference(self) -> Runs | None:
         return next((runs for runs in self._references if runs.get() is not None), None)
@@ -150,7 +156,7 @@ class _Comparison:
         ours = self._against(subject, third, f"{{}} {rival.build.name}")
         return ours or self._against(rival, third, f"in {rival.build.name}, {{}} the reference")
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> ReproParts:
         judge, job, mismatch = self.judge, self.job, self.mismatch()
         files = {name: (standalone.FOLDER / name).read_bytes() for name in SHIPPED}
         args = [f"--inputs={INPUTS_FILE}"] * bool(job.inputs)
@@ -165,7 +171,7 @@ class _Comparison:
             args += [f"--expected={EXPECTED_FILE}"]
             if judge.flag and mismatch.culprit is judge.rival:
                 args += [f"--override={judge.flag}"]
-        return Evidence(files, tuple(args))
+        return ReproParts(files, tuple(args))
 
     def _rival_is_right(self) -> bool:
         third = self.reference()
@@ -209,6 +215,7 @@ class _Comparison:
                 for i, value in enumerate(want)
             ]
             expectation = Expectation(results, source, claim)
+            self.compared = expectation.compared(got)
             if not (difference := expectation.worst(got)):
                 return None
             if (pair := next(doubts, None)) is None:

@@ -77,6 +77,9 @@ def execute(
     sets = [arrays.arguments(tensors, options.inputs, seed) for seed in range(options.seeds)]
     if options.save and not options.inputs:
         arrays.save(saved(options.save, "inputs", 0), dict(enumerate(sets[0])))
+    held = arrays.named(options.inputs) if options.inputs else {}
+    if options.save and len(held) < len(tensors):
+        saved(options.save, "seeded", 0).touch()
     print(RUNNING, file=sys.stderr, flush=True)
     start = time.monotonic()
     for trial in options.trial or TRIALS[:1]:

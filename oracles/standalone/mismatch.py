@@ -86,6 +86,15 @@ class Expectation:
             found = [each for i, (got, want) in pairs if (each := _difference(i, got, want))]
         return max(found, key=lambda each: (each.kind == VALUES, each.severity), default=None)
 
+    def compared(self, results: Sequence[Any]) -> int:
+        """How many elements decide. One that is NaN, and should be, shows nothing."""
+        count = 0
+        for got, each in zip(results, self.results):  # noqa: B905
+            if got.shape == each.values.shape:
+                both_nan = np.isnan(arrays.widen(got)) & np.isnan(arrays.widen(each.values))
+                count += int(np.count_nonzero(~each.unsure & ~both_nan))
+        return count
+
     def report(self, difference: Difference) -> str:
         words = self.claim.replace("{}", difference.kind, 1)
         heading = f"MISMATCH: {words}; at least {difference.severity:.4g} times the tolerance"

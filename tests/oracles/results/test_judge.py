@@ -179,3 +179,10 @@ def test_the_evidence_shows_the_same_mismatch(file, tmp_path):
     expectation = Expectation.load(tmp_path / "expected.npz")
     difference = expectation.worst([-arrays.load(tmp_path / "inputs.npz")[0]])
     assert expectation.report(difference) == judge.run(file, Limits()).output
+
+
+def test_only_elements_that_show_something_count_as_compared(judge, file):
+    assert (judge(np.abs, np.abs).compared, judge(np.abs, np.abs).seeded) == (64, True)
+    np.savez(file.with_name("inputs.npz"), np.float32([-1, 2, 3]))
+    outcome = judge(np.log, np.log, ["tensor<3xf32>"])
+    assert (outcome.compared, outcome.seeded) == (2, False)
