@@ -9,7 +9,8 @@ from oracles import Outcome, Signature
 from oracles.scratch import scratch_folder
 from oracles.toolchain import default_toolchain
 from reducer.dialects.structure import counts
-from reducer.engine.search.explore import Verdict
+from reducer.engine.compiling.threads import Threads
+from reducer.engine.search.explore import Inline, Verdict
 from reducer.engine.search.reduction import Reduction
 from reducer.formats import hlo, mlir
 from reducer.formats.loading import MLIR, format_of
@@ -122,4 +123,5 @@ class PredicateGate:
 
 def reduced(program, predicate, check=verified, jobs=1):
     assert predicate(program)
-    return Reduction(program, PredicateGate(predicate, check), jobs).run()
+    workers = Threads(jobs) if jobs > 1 else Inline()
+    return Reduction(program, PredicateGate(predicate, check), workers).run()

@@ -20,6 +20,7 @@ from oracles.results import INPUTS_FILE
 from reducer.api.clock import Clock
 from reducer.api.search import Found, Watcher
 from reducer.dialects.names import known_as
+from reducer.engine.compiling.threads import Threads
 from reducer.engine.judging.input import Input
 from reducer.engine.search import schedule
 from reducer.engine.search.explore import Verdict, explore
@@ -155,7 +156,9 @@ def shrink_data(found: Found, clock: Clock, watcher: Watcher) -> Found:
                 break
             for key in [key for key in misses if isinstance(key, SizeTried)]:
                 del misses[key]  # Which sizes matter can depend on the data.
-            explore(shapes(plainer, finish), decide, commit, watcher.jobs, clock.stop_search)
+            explore(
+                shapes(plainer, finish), decide, commit, Threads(watcher.jobs), clock.stop_search
+            )
             if trail[-1] is plainer:
                 break
     private = (*found.private, *_private(trail[-1], data))

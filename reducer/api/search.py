@@ -9,6 +9,7 @@ from typing import Protocol
 
 from oracles import Outcome
 from reducer.api.clock import Clock
+from reducer.engine.compiling.threads import Threads
 from reducer.engine.judging.baseline import Baseline
 from reducer.engine.judging.gate import OracleGate
 from reducer.engine.search.known import NearMiss
@@ -75,7 +76,7 @@ def search(start: Baseline, clock: Clock, watcher: Watcher, guard: Gate | None =
     reduction = Reduction(
         start.program,
         guard or gate,
-        watcher.jobs,
+        Threads(watcher.jobs),
         clock.stop_search,
         watcher.step,
         watcher.other_failure,
@@ -101,7 +102,7 @@ def scrub(found: Found, clock: Clock, watcher: Watcher) -> Found:
     reduction = Reduction(
         found.program,
         found.gate,
-        watcher.jobs,
+        Threads(watcher.jobs),
         clock.stop_all,
         watcher.step,
         watcher.other_failure,

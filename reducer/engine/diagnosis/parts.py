@@ -8,6 +8,7 @@ from pathlib import Path
 
 from oracles.errors import Unreadable
 from oracles.registry import can_split
+from reducer.engine.compiling.threads import Threads
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry, Setup
 from reducer.engine.diagnosis.pipeline import PURPOSE, NeededPasses
 from reducer.engine.search.reduction import Reduction
@@ -41,7 +42,7 @@ def reduced_part(kind: str, setup: Setup, inquiry: Inquiry) -> Part:
         inquiry.on_step(Move(f"{kind}: {move.pass_name}"))
 
     gate = setup.gate.under(setup.gate.runner)
-    reduction = Reduction(setup.program, gate, inquiry.jobs, inquiry.stop, on_step)
+    reduction = Reduction(setup.program, gate, Threads(inquiry.jobs), inquiry.stop, on_step)
     if inquiry.may_search:
         with contextlib.suppress(Stopped):
             reduction.run()

@@ -8,13 +8,16 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
 
 from oracles import Outcome
 from reducer.engine.search.order import is_smaller
 from reducer.engine.search.steps import Move, Step
 from reducer.errors import Stopped
-from reducer.faults import guarded, thread_pool
+from reducer.faults import guarded
 from reducer.ir import Program
+
+T = TypeVar("T")
 
 POLL_SECONDS = 0.1
 """How soon a request to stop is noticed."""
@@ -31,6 +34,31 @@ class Verdict:
     """The run was stopped early, so the candidate might yet have failed."""
     others: tuple[Outcome, ...] = ()
     """Its runs that failed in another way."""
+
+
+class Workers(Protocol):
+    """Where candidates are decided. A search starts no threads of its own."""
+
+    @property
+    def jobs(self) -> int:
+        """How many candidates to have under way at once."""
+        ...
+
+    def spawn(self, function: Callable[..., T], /, *args: Any) -> Future[T]:
+        """Cancelled work takes a moment to end, so more than `jobs` may be unfinished."""
+        ...
+
+
+@dataclass(frozen=True)
+class Inline:
+    """One job in the caller's thread. A request to stop is noticed only between candidates."""
+
+    jobs: int = field(default=1, init=False)
+
+    def spawn(self, function: Callable[..., T], /, *args: Any) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_result(function(*args))
+        return future
 
 
 Decide = Callable[[Program, Move, threading.Event], Verdict]
@@ -97,33 +125,37 @@ def _wanted(head: _Node, jobs: int) -> Iterator[_Node]:
 
 
 def explore(
-    first: Step | None, decide: Decide, commit: Commit, jobs: int, stop: threading.Event
+    first: Step | None, decide: Decide, commit: Commit, workers: Workers, stop: threading.Event
 ) -> None:
-    """Calls `commit` for exactly the steps that one job would have taken, in that order."""
-    head = _first_real(first)
+    """Calls `commit` for exactly the steps that one job would have taken, in that order.
+
+    Whatever it has spawned has ended when it returns.
+    """
+    head, jobs = _first_real(first), workers.jobs
     running: dict[Future[Verdict], _Node] = {}
-    # Twice the jobs, since a cancelled run takes a moment to end.
-    with thread_pool(2 * jobs) as pool:
-        try:
-            while head:
-                if verdict := head.verdict:
-                    commit(head.step.proposal.move, head.candidate, verdict)
-                    head = head.child(verdict.kept)
-                    continue
-                if stop.is_set():
-                    raise Stopped
-                useful = set(head.reachable())
-                for future, node in list(running.items()):
-                    if future.done() or node not in useful:
-                        node.cancel.set()
-                        del running[future]
-                for node in itertools.islice(_wanted(head, jobs), jobs):
-                    if not node.future and (len(running) < jobs or node is head):
-                        node.future = pool.submit(
-                            decide, node.candidate, node.step.proposal.move, node.cancel
-                        )
-                        running[node.future] = node
-                wait(running, POLL_SECONDS, FIRST_COMPLETED)
-        finally:
-            for node in running.values():
-                node.cancel.set()
+    cancelled: list[Future[Verdict]] = []
+    try:
+        while head:
+            if verdict := head.verdict:
+                commit(head.step.proposal.move, head.candidate, verdict)
+                head = head.child(verdict.kept)
+                continue
+            if stop.is_set():
+                raise Stopped
+            useful = set(head.reachable())
+            for future, node in list(running.items()):
+                if future.done() or node not in useful:
+                    node.cancel.set()
+                    cancelled.append(future)
+                    del running[future]
+            cancelled = [future for future in cancelled if not future.done()]
+            for node in itertools.islice(_wanted(head, jobs), jobs):
+                if not node.future and (len(running) < jobs or node is head):
+                    move = node.step.proposal.move
+                    node.future = workers.spawn(decide, node.candidate, move, node.cancel)
+                    running[node.future] = node
+            wait(running, POLL_SECONDS, FIRST_COMPLETED)
+    finally:
+        for node in running.values():
+            node.cancel.set()
+        wait([*running, *cancelled])

@@ -11,7 +11,7 @@ from typing import Protocol
 from oracles import Outcome
 from reducer.engine.search import schedule
 from reducer.engine.search.chains import isolate_copies, repeat_ops, trim_copies
-from reducer.engine.search.explore import Verdict, explore
+from reducer.engine.search.explore import Inline, Verdict, Workers, explore
 from reducer.engine.search.known import KnownMoves, NearMiss
 from reducer.engine.search.order import is_smaller, op_count
 from reducer.engine.search.steps import Move, Search, finish, sequence
@@ -67,7 +67,7 @@ class Gate(Protocol):
 class Reduction:
     best: Program
     gate: Gate
-    jobs: int = 1
+    workers: Workers = field(default_factory=Inline)
     stop: threading.Event = field(default_factory=threading.Event)
     on_step: Callable[[Move, Program | None], None] = lambda move, improved: None
     on_other_failure: Callable[[Program, Outcome], None] = lambda program, outcome: None
@@ -153,7 +153,7 @@ class Reduction:
                 return Verdict(False, guess=True)
             return self.gate.decide(candidate, move, cancel, hurry)
 
-        explore(search(self.best, finish), decide, self._commit, self.jobs, self.stop)
+        explore(search(self.best, finish), decide, self._commit, self.workers, self.stop)
 
     def _commit(self, move: Move, candidate: Program, verdict: Verdict) -> None:
         for outcome in verdict.others:

@@ -2,8 +2,9 @@ import threading
 
 import pytest
 
+from reducer.engine.compiling.threads import Threads
 from reducer.engine.search.edits import each_edit
-from reducer.engine.search.explore import Verdict, explore
+from reducer.engine.search.explore import Inline, Verdict, explore
 from reducer.engine.search.lists import minimize
 from reducer.engine.search.steps import finish
 from reducer.errors import Stopped
@@ -31,7 +32,7 @@ def test_jobs_run_side_by_side_and_are_cancelled_when_of_no_more_use():
         return Verdict(False, guess=True)
 
     with pytest.raises(Stopped):
-        explore(steps, decide, lambda *_: stop.set(), 3, stop)
+        explore(steps, decide, lambda *_: stop.set(), Threads(3), stop)
     assert cancelled == [True, True]
 
 
@@ -40,7 +41,7 @@ def test_an_error_in_a_job_reaches_the_caller():
         raise OSError("disk")
 
     with pytest.raises(OSError, match="disk"):
-        explore(deletions(), decide, lambda *_: None, 2, threading.Event())
+        explore(deletions(), decide, lambda *_: None, Threads(2), threading.Event())
 
 
 @pytest.mark.parametrize("needed", [set(), {0}, {19}, {3, 4, 17}])
@@ -59,7 +60,7 @@ def test_a_fault_in_one_edit_costs_only_that_edit():
             first,
             lambda *_: Verdict(False),
             lambda move, *_: moves.append(move),
-            1,
+            Inline(),
             threading.Event(),
         )
     assert len(moves) > 2
