@@ -73,7 +73,7 @@ class Judge:
             hurry = bool(self.experience.compiled_reference_tells) and not limits.cold
             job = Job(file, folder, limits, hurry)
             comparison = _Comparison(self, job, SEEDS if self.seeded else 1)
-            outcome = comparison.outcome()
+            outcome = replace(comparison.outcome(), seeded=comparison.is_seeded())
             if limits.cold and outcome.status in ("failed", "timeout") and not outcome.advice:
                 self.experience.evidence[_content(job)] = comparison.evidence()
         return replace(
@@ -82,7 +82,6 @@ class Judge:
             peak_memory=max(each.peak_memory for each in job.finished),
             calls=len(job.finished),
             compared=comparison.compared,
-            seeded=comparison.is_seeded(),
         )
 
     def evaluate(self, file: Path, limits: Limits) -> tuple[Sequence[Any] | None, int]:
