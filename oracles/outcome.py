@@ -15,6 +15,11 @@ Status = Literal["passed", "failed", "timeout", "memory", "cancelled", "resource
 """`timeout` and `memory` are our limits. `resources` and `setup` are the compiler's complaints."""
 
 
+def is_named(frame: str) -> bool:
+    """Whether a stack frame is a function's name, and not `library+0xoffset`."""
+    return "+0x" not in frame
+
+
 @dataclass(frozen=True)
 class Signature:
     """The identity of a failure, free of everything that changes as a program shrinks."""
@@ -38,6 +43,11 @@ class Signature:
     """The program had compiled, and failed when it was run."""
 
     @property
+    def named_frames(self) -> tuple[str, ...]:
+        """Unlike offsets, these mean the same in another build."""
+        return tuple(filter(is_named, self.frames))
+
+    @property
     def exact(self) -> str:
         """The form that is compared while reducing."""
         return self._join(self.place, self.frames)
@@ -45,11 +55,10 @@ class Signature:
     @property
     def stable(self) -> str:
         """The form without line numbers and offsets, which follows a bug across releases."""
-        named = tuple(frame for frame in self.frames if "+0x" not in frame)
-        return self._join(self.place.partition(":")[0], named)
+        return self._join(self.place.partition(":")[0], self.named_frames)
 
     def _join(self, place: str, frames: tuple[str, ...]) -> str:
-        where = (self.kind, "when run" * self.running, self.code, self.stage, place)
+        where = (self.kind, "when run" if self.running else "", self.code, self.stage, place)
         return " | ".join(filter(None, (*where, self.message, self.detail, " < ".join(frames))))
 
     def to_json(self) -> dict[str, Any]:

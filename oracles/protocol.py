@@ -37,6 +37,10 @@ class Repro:
     """Further files that the folder needs, by name."""
     fails_on_zero: bool = False
     """Exit status 0 means that the bug is there, as for an interestingness test."""
+    private: tuple[str, ...] = ()
+    """Those of `files` that are the user's own work, such as a compiled kernel. They ship as is."""
+    lacks: tuple[str, ...] = ()
+    """The base names of files that the program refers to, and that were not found here."""
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from oracles.errors import SetupError
 from oracles.options import Settings
-from oracles.process import Limits
 from oracles.protocol import Oracle
 from oracles.recognition import Recognizer
-from oracles.tracker import Tracker
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -36,13 +33,6 @@ BUILT_IN_RECOGNIZERS = {
     "iree": "iree.recognition:IreeRecognizer",
     "xla": "xla.recognition:XlaRecognizer",
 }
-LATER_MEMBERS: dict[str, Any] = {
-    **dict.fromkeys(("runs", "can_run", "takes_proto_as_held"), bool),
-    **dict.fromkeys(("programs", "evaluate", "diagnoser", "jax_route"), Callable),
-    "suffixes": tuple,
-    "tracker": Tracker,
-}
-"""With their types: an older oracle may have its own use for a name, as in `self.runs += 1`."""
 
 
 def names() -> list[str]:
@@ -61,14 +51,11 @@ def create(name: str, settings: Settings) -> Oracle:
                 f"--oracle-option {word}: the {name} oracle takes "
                 + (f"only these:{listed}" if known else "none. Leave it out.")
             )
-    return completed(factory(settings))
+    return factory(settings)
 
 
 def completed(oracle: Any) -> Oracle:
-    """`oracle`, with the protocol's defaults for the members that it lacks."""
-    is_subclass = Oracle in type(oracle).__mro__ or isinstance(oracle, _Completed)
-    is_whole = is_subclass and all(_has(oracle, name) for name in LATER_MEMBERS)
-    return cast(Oracle, oracle if is_whole else _Completed(oracle))
+    return cast(Oracle, oracle)
 
 
 @functools.cache
@@ -85,42 +72,9 @@ def recognizers() -> Mapping[str, Recognizer]:
     }
 
 
-def _has(oracle: Any, name: str) -> bool:
-    if name in LATER_MEMBERS:
-        return isinstance(getattr(oracle, name, None), LATER_MEMBERS[name])
-    return hasattr(oracle, name)
-
-
 def can_split(oracle: Oracle) -> bool:
     """Whether it overrides `split`, which then costs a compiler run."""
-    inner = oracle._oracle if isinstance(oracle, _Completed) else oracle
-    return getattr(type(inner), "split", Oracle.split) is not Oracle.split
-
-
-class _Completed:
-    """An oracle that does not get the defaults of `Oracle` by itself."""
-
-    def __init__(self, oracle: Any) -> None:
-        self._oracle = oracle
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "_oracle":  # While it is being copied.
-            raise AttributeError(name)
-        if _has(self._oracle, name) or name not in vars(Oracle):
-            return getattr(self._oracle, name)
-        default = vars(Oracle)[name]
-        return default.__get__(self) if hasattr(default, "__get__") else default
-
-    def with_flags(self, flags: Sequence[str]) -> Oracle:
-        return completed(self.__getattr__("with_flags")(flags))
-
-    def portable(self) -> Oracle | None:
-        other = self.__getattr__("portable")()
-        return None if other is None else completed(other)
-
-    def split(self, file: Path, folder: Path, limits: Limits) -> Sequence[tuple[Path, Oracle]]:
-        parts = self.__getattr__("split")(file, folder, limits)
-        return [(part, completed(oracle)) for part, oracle in parts]
+    return type(oracle).split is not Oracle.split
 
 
 def _factory(name: str) -> Any:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import enum
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from oracles.outcome import Form
+from oracles.outcome import Form, Signature
 
 MEANINGFUL_FLAG = re.compile(
     r"target|device|arch\b|triple|platform|backend|abi\b|precision|cast|demote|promote|math|round"
@@ -128,6 +129,24 @@ class Diagnoser:
     variable: str = ""
     """The environment variable through which users give it flags."""
     packages: Packages | None = None
+    source_line_advice: str = ""
+    """A sentence on how to make a framework put source lines into its programs."""
+
+    def error_words(self, signature: Signature, output: str) -> str:
+        """The error for a title, with its code as printed. Empty leaves it to the general rule."""
+        return ""
+
+    def error_page(self, signature: Signature) -> str:
+        """The address of the manual's page for this error, if it has one."""
+        return ""
+
+    def environment(self) -> Mapping[str, str]:
+        """Releases by package that the bug form asks for, besides those of `Oracle.versions`."""
+        return {}
+
+    def spelt(self, flags: Sequence[str]) -> str:
+        """How the user gives all these flags. Empty if they go on the compiler's command line."""
+        return f"{self.variable}={shlex.quote(shlex.join(flags))}" if self.variable else ""
 
     def trace(self, probe: Probe) -> Trace | None:
         return Trace(failing=PassRun(probe.stage)) if probe.stage else None

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from oracles.outcome import is_named
 from oracles.signatures.masking import MAX_WORD, closing_bracket
 
 MAX_FRAMES = 3
@@ -115,9 +116,9 @@ def telling_frames(trace: list[Frame]) -> tuple[tuple[str, ...], str]:
     if pattern is not None:
         return (*labels[:pattern][:MAX_FRAMES], labels[pattern]), stage
     chosen = labels[:MAX_FRAMES]
-    if all("+0x" in label for label in chosen):
+    if not any(map(is_named, chosen)):
         # Offsets say nothing in another release, or of a crash a little deeper.
-        chosen += [label for label in labels[: 2 * MAX_FRAMES] if "+0x" not in label][:1]
+        chosen += [label for label in labels[: 2 * MAX_FRAMES] if is_named(label)][:1]
     if not stage and len(inside) < len(trace):
         # In a stripped build the pass has no name, but it is still the frame that the runner calls.
         chosen += labels[MAX_FRAMES:][-1:]

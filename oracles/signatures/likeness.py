@@ -40,7 +40,7 @@ def was_stored_as(today: Signature, stored: Signature) -> bool:
 
     Today's may hide more or less of the message, and may add a pass and a detail.
     """
-    named = [[frame for frame in each.frames if "+0x" not in frame] for each in (stored, today)]
+    named = [list(each.named_frames) for each in (stored, today)]
     if today.frames[MAX_FRAMES:-1]:
         del named[1][0]  # The first name below unnamed frames was not kept.
     files = [each.place.partition(":")[0] for each in (stored, today)]

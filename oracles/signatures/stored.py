@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 from dataclasses import replace
 
-from oracles.outcome import Outcome
+from oracles.outcome import Outcome, is_named
 from oracles.signatures import signatures_of
 from oracles.signatures.details import named_stage
 from oracles.signatures.frames import MAX_FRAMES
@@ -27,7 +27,7 @@ def reread(outcome: Outcome) -> Outcome | None:
     status = stored.code.removeprefix("exit ")
     killer = signal.Signals.__members__.get(stored.code)
     first, *others = signatures_of(outcome.output, int(status) if status.isdigit() else 1, killer)
-    if stored.kind == "signal" and any("+0x" not in frame for frame in stored.frames[:MAX_FRAMES]):
+    if stored.kind == "signal" and any(map(is_named, stored.frames[:MAX_FRAMES])):
         # Such frames are chosen as they were, and the stored output may have lost some.
         first = replace(stored, stage=stored.stage or named_stage(outcome.output))
     elif not (was_stored_as(first, stored) and set(stored.frames) <= set(first.frames)):

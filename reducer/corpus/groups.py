@@ -66,8 +66,7 @@ def is_weak(signature: Signature) -> bool:
 
 def core(signature: Signature) -> tuple[str, str, str, str]:
     """The kind, the code, the compiler's file, and the message or else the innermost frame."""
-    named = (frame for frame in signature.frames if "+0x" not in frame)
-    what = signature.message or next(named, signature.stage)
+    what = signature.message or next(iter(signature.named_frames), signature.stage)
     return signature.kind, signature.code, signature.place.partition(":")[0], what
 
 

@@ -91,7 +91,7 @@ def _error_index(signature: Signature, lines: list[str], match: str | None) -> i
 
 def _naming(signature: Signature, lines: list[str]) -> Iterator[int]:
     """The first line with each name. A bare offset tells only where no frame has a name."""
-    frames = [each for each in signature.frames if "+0x" not in each] or signature.frames
+    frames = signature.named_frames or signature.frames
     for name in filter(None, (*frames, signature.stage, signature.detail)):
         parts = [re.compile(rf"(?<!\w){re.escape(each)}\b") for each in name.split("::")]
         found = (index for index, line in enumerate(lines) if all(p.search(line) for p in parts))

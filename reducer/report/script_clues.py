@@ -51,7 +51,7 @@ def clues_of(failure: Outcome) -> Clues:
         *(() if message else (signature.code, signature.place.partition(":")[0])),
     ]
     phrases = [*message, *_phrases(signature.detail, said), *(w for w in words if w and w in said)]
-    functions = [_telling_part(frame) for frame in signature.frames if "+0x" not in frame]
+    functions = [_telling_part(frame) for frame in signature.named_frames]
     stage = [signature.stage] * bool(signature.stage)
     # A crash is known by where it is, and an assertion by the pass that breaks it.
     frames = (functions or stage) if signature.kind == "signal" else (stage or functions)

@@ -91,7 +91,7 @@ def _error(evidence: Evidence, result: Result, output: str) -> str:
     if signature.kind in ("hang", "mismatch"):
         return ""
     if signature.kind == "signal":
-        frame = next((each for each in signature.frames if "+0x" not in each), "")
+        frame = next(iter(signature.named_frames), "")
         return " in ".join(filter(None, (signature.code, "::".join(frame.split("::")[-2:]))))
     words = error_words(signature, output, evidence.match)
     detail = signature.detail

@@ -61,57 +61,21 @@ def test_the_example_plugin(write, tmp_path, monkeypatch):
         oracles.create("broken", Settings())
 
 
-class Unrelated:
-    """Has the members that `Oracle` was first released with, and does not subclass it."""
-
-    name, max_jobs, smaller_is_faster, closed = "unrelated", None, True, False
-    toolchain = Oracle.toolchain
-    prepare, versions, describe = Oracle.prepare, Oracle.versions, Oracle.describe
-    repro, portable, split = Oracle.repro, Oracle.portable, Oracle.split
-
-    def __init__(self, settings):
-        self.flags = settings.flags
-
-    def run(self, file, limits):
-        if "sine" in file.read_text():
-            return Outcome("failed", Signature("diagnostic", "no sine"))
-        return Outcome("passed")
-
-    def with_flags(self, flags):
-        return Unrelated(Settings(tuple(flags)))
-
-    def close(self):
-        self.closed = True
-
-
-def test_an_oracle_need_not_subclass_the_protocol(monkeypatch):
-    monkeypatch.setattr(registry, "_factory", lambda name: Unrelated)
-    oracle = oracles.create("unrelated", Settings(("-a",))).with_flags(["-b"])
-    assert (oracle.flags, oracle.tracker, oracle.programs()) == (("-b",), Oracle.tracker, ())
-
-
-def test_such_an_oracle_reduces_and_is_left_open():
-    oracle = Unrelated(Settings(("-a",)))
-    result = reducer.reduce(MLIR, oracle, options=reducer.Options(jobs=1))
-    assert "sine" in result.text and result.status == "reduced" and not oracle.closed
-
-
-def test_an_oracle_may_have_its_own_use_for_a_later_members_name():
-    class Counting(Oracle):
-        name = "counting"
-
-        def __init__(self):
-            self.runs, self.programs = 0, []
+def test_an_oracle_that_has_only_a_name_and_run_reduces_and_is_left_open():
+    class NoSine(Oracle):
+        name, closed = "no-sine", False
 
         def run(self, file, limits):
-            self.runs += 1
-            self.programs.append(file)
-            return Unrelated.run(self, file, limits)
+            if "sine" in file.read_text():
+                return Outcome("failed", Signature("diagnostic", "no sine"))
+            return Outcome("passed")
 
-    oracle = Counting()
+        def close(self):
+            self.closed = True
+
+    oracle = NoSine()
     result = reducer.reduce(MLIR, oracle, options=reducer.Options(jobs=1))
-    assert result.confirmed and oracle.runs == len(oracle.programs) == result.oracle_calls
-    assert registry.completed(oracle).runs is False
+    assert "sine" in result.text and result.confirmed and not oracle.closed
 
 
 def test_another_package_recognizes_its_own_files(write, tmp_path, monkeypatch):
