@@ -14,7 +14,7 @@ from oracles import SetupError, Signature
 from oracles.errors import DISK_FULL_ADVICE, DISK_FULL_CODES, DiskFull
 from oracles.options import Takes
 from oracles.scratch import scratch_folder
-from reducer import inputs
+from reducer import frameworks, inputs
 from reducer.api.arguments import check_types, wrong_type
 from reducer.api.case import open_case
 from reducer.api.clock import Clock
@@ -82,7 +82,7 @@ def _check_subject(subject: object) -> None:
 
 def sources_of(subject: Subject, options: Options, scratch: Path) -> list[inputs.Source]:
     if isinstance(subject, Script):
-        return inputs.capture(subject.command, scratch, run=options.runs)
+        return frameworks.capture(subject.command, scratch, run=options.runs)
     if isinstance(subject, str | os.PathLike) and not _is_text(subject):
         return inputs.find_sources(Path(subject), scratch)
     if not isinstance(subject, str):

@@ -20,6 +20,7 @@ from reducer.api.confirm import Checked
 from reducer.api.doubts import doubts
 from reducer.api.jobs import default_jobs
 from reducer.api.remembered import remember
+from reducer.api.reporting import python_repro
 from reducer.api.running import comparison
 from reducer.api.search import Cause, Found
 from reducer.digests import digest
@@ -239,7 +240,9 @@ class Recorder:
         if checked.passing or (self._stored and (self._folder.path / name).is_file()):
             evidence = replace(evidence, passing=name)
         self._stop_if_told()
-        bundle = write_bundle(evidence, result, self._folder)
+        unnecessary = (result.flags or {}).get("unnecessary", ())
+        python = python_repro(checked, evidence, self._folder.path / result.reduced, unnecessary)
+        bundle = write_bundle(replace(evidence, python=python), result, self._folder)
         result.bundle, result.title, result.sharing = bundle.files, bundle.title, bundle.sharing
         result.source_lines = bundle.source_lines or result.source_lines
         result.private += bundle.private

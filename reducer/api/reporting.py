@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from oracles import Oracle
+from oracles import Oracle, process
 from oracles import names as oracle_names
 from oracles.environment import program_folders
 from oracles.options import Takes, declared
+from oracles.process import Finished
+from reducer import frameworks
 from reducer.api.case import Case
 from reducer.api.confirm import Checked, tries
 from reducer.api.search import Watcher
 from reducer.digests import file_digest
 from reducer.engine.judging.baseline import Baseline
 from reducer.errors import Stopped
+from reducer.frameworks import Reduced, ReproChecks, ScriptRun
 from reducer.options import Options
+from reducer.output.python_repro import PythonRepro
 from reducer.report.evidence import Evidence
+
+REPRO = "Python repro"
 
 
 def search_path(oracle: Oracle, toolchain: Path | None) -> tuple[Path, ...]:
@@ -60,14 +67,6 @@ def evidence_of(
     words = option_words(name, case.source.options_for(name, options))
     by_origin = {op.origin: op for op in checked.program.graph.ops}
     runs = tries(checked.gate) if checked.gate.target.is_flaky else 1
-
-    def shows_bug(file: Path) -> bool:
-        content = " ".join(map(file_digest, sorted(file.parent.iterdir())))
-        outcomes = (runner.file(file, content, "JAX repro", index) for index in range(runs))
-        with contextlib.suppress(Stopped):
-            return any(map(checked.gate.target.matches, outcomes))
-        return False
-
     return Evidence(
         checked.program,
         case.program,
@@ -85,5 +84,44 @@ def evidence_of(
         source=Path(label) if os.path.exists(label) else case.input.file,
         toolchains=(toolchain,) if toolchain else (),
         options=tuple(words) if name in oracle_names() else (),
-        shows_bug=shows_bug,
     )
+
+
+def python_repro(
+    checked: Checked, evidence: Evidence, file: Path, unnecessary: Sequence[str]
+) -> PythonRepro | None:
+    """`file` is the result, with any inputs beside it."""
+    runner, signature = checked.gate.runner, checked.outcome.signature
+    assert signature is not None
+
+    def shows_bug(file: Path) -> bool:
+        content = " ".join(map(file_digest, sorted(file.parent.iterdir())))
+        runs = (runner.file(file, content, REPRO, index) for index in range(evidence.tries))
+        return any(map(checked.gate.target.matches, runs))
+
+    def evaluate(file: Path) -> Sequence[Any] | None:
+        results, calls = checked.oracle.evaluate(file, evidence.limits)
+        runner.spend(REPRO, calls)
+        return results
+
+    def run(script: ScriptRun) -> Finished:
+        limits = replace(evidence.limits, seconds=script.seconds or evidence.limits.seconds)
+        argv = [script.python, script.file]
+        finished = process.run(argv, cwd=script.file.parent, limits=limits, env=script.env)
+        if script.compiles:
+            runner.spend(REPRO)
+        if runner.abort.is_set():
+            raise Stopped
+        return finished
+
+    reduced = Reduced(
+        checked.program,
+        file,
+        checked.oracle,
+        signature,
+        unnecessary,
+        evidence.hang,
+        evidence.match,
+        evidence.tries,
+    )
+    return frameworks.python_repro(reduced, ReproChecks(shows_bug, evaluate, run))

@@ -20,7 +20,8 @@ from reducer.api import Result
 from reducer.cli.highlighting import highlighted
 from reducer.cli.quantities import count, duration
 from reducer.cli.terminal import print_wrapped, text
-from reducer.report import findings, jax_repro
+from reducer.output.python_repro import PYTHON_REPROS
+from reducer.report import findings
 from reducer.report.failure import without_the_bug
 from reducer.report.plain import plain
 
@@ -208,7 +209,7 @@ def _the_run(result: Result, folder: Path, verbose: bool) -> Iterator[Section]:
         ],
     )
     wanted = (
-        jax_repro.NAME,
+        *PYTHON_REPROS,
         result.diagnosis.get("test", {}).get("file"),
         "report.md",
         "repro.zip",

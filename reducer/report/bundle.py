@@ -10,7 +10,6 @@ import stat
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +17,13 @@ from oracles import Repro
 from oracles.environment import program_folders
 from oracles.flags import group_flags
 from oracles.process.watchdog import watchdog
-from reducer.faults import guarded
 from reducer.formats.source_lines import source_lines
 from reducer.ir import Program
 from reducer.output.folder import STATE, OutputFolder
+from reducer.output.python_repro import PYTHON_REPROS
 from reducer.output.result import FILE_NAME, Result
 from reducer.passes.private import NEUTRAL_SYMBOL, removed_texts
-from reducer.report import findings, issue, jax_repro, script
+from reducer.report import findings, issue, script
 from reducer.report.evidence import Evidence
 from reducer.report.failure import with_short_lines
 from reducer.report.portable_repro import PortableRepro, portable_repro
@@ -33,7 +32,7 @@ from reducer.report.script_check import check_script
 from reducer.report.title import title_of
 
 ZIP, SETTINGS = "repro.zip", "repro.json"
-OUR_NAMES = (script.NAME, jax_repro.NAME, issue.NAME, issue.OUTPUT, SETTINGS, ZIP, FILE_NAME, STATE)
+OUR_NAMES = (script.NAME, *PYTHON_REPROS, issue.NAME, issue.OUTPUT, SETTINGS, ZIP, FILE_NAME, STATE)
 UPLOAD_LIMIT = 25_000_000
 NAME_USE = re.compile(r"[@%]([\w$.-]+)|\b([A-Za-z_]\w*(?:\.\w+)+)")
 
@@ -76,10 +75,8 @@ def write_bundle(evidence: Evidence, result: Result, folder: OutputFolder) -> Bu
         shown = _without_flags(command.repro, list(map(redaction.code, unnecessary)))
         repros = issue.Repros(shown, list(command.missing), not trouble)
         sharing["path"] = None if trouble else _local_path(command, evidence)
-    write_python = partial(jax_repro.jax_repro, evidence, folder.path / result.reduced, unnecessary)
-    python = guarded("JAX repro", write_python) or jax_repro.JaxRepro()
-    if python.text:
-        add(jax_repro.NAME, redaction.code(python.text))
+    if evidence.python and evidence.python.text:
+        add(evidence.python.name, redaction.code(evidence.python.text))
     add(SETTINGS, _settings(evidence, result, redaction))
     if output.strip():
         add(issue.OUTPUT, output)
@@ -87,7 +84,6 @@ def write_bundle(evidence: Evidence, result: Result, folder: OutputFolder) -> Bu
     tracker = json.loads(json.dumps(asdict(evidence.oracle.tracker)))  # As it is read back.
     sharing |= {"tracker": tracker, "searches": title.searches}
     changes = [each for each in findings.changes(result) if not _mentions(each, scrubbed)]
-    repros = replace(repros, python=python)
     report = issue.Issue(evidence, result, title.text, output, public, files, repros, changes)
     add(issue.NAME, report.text())
     _write_zip(files, folder)

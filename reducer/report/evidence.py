@@ -8,6 +8,7 @@ from pathlib import Path
 
 from oracles import Limits, Oracle, Outcome
 from reducer.ir import Op, Program
+from reducer.output.python_repro import PythonRepro
 
 
 @dataclass(frozen=True)
@@ -44,5 +45,5 @@ class Evidence:
     """The environments that the user named. Their paths are private too."""
     options: tuple[str, ...] = ()
     """What follows a file on the command line to give it to the same compiler in the same way."""
-    shows_bug: Callable[[Path], bool] = lambda file: False
-    """Whether another program, alone in its folder with any inputs, fails as the result does."""
+    python: PythonRepro | None = None
+    """The result in the user's framework, or why there is none."""

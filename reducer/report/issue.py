@@ -5,16 +5,15 @@ from __future__ import annotations
 import platform
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import PurePath
 
 from oracles import Repro
 from oracles.results import INPUTS_FILE
 from reducer.output.result import Result
-from reducer.report import findings, jax_repro, script
+from reducer.report import findings, script
 from reducer.report.evidence import Evidence
 from reducer.report.failure import telling_lines, without_the_bug
-from reducer.report.jax_repro import JaxRepro
 from reducer.report.markdown import BODY_LIMIT, clipped, code, fence, folded, prose
 from reducer.report.picture import mermaid
 
@@ -64,7 +63,6 @@ class Repros:
     missing: Sequence[str] = ()
     """What the command names and the zip lacks."""
     is_script_checked: bool = False
-    python: JaxRepro = field(default_factory=JaxRepro)
 
 
 @dataclass(frozen=True)
@@ -144,11 +142,12 @@ class Issue:
 
     def _steps(self, room: Room, program_lines: int | None) -> Iterator[str]:
         result, repros = self.result, self.repros
-        if repros.python.text:
-            if repros.python.needs_inputs:
+        python = self.evidence.python
+        if python and python.text:
+            if python.needs_inputs:
                 yield f"Run this beside `{INPUTS_FILE}` from `repro.zip`:"
-            yield self._file(jax_repro.NAME, room)
-            yield self._prose(repros.python.note, room)
+            yield self._file(python.name, room)
+            yield self._prose(python.note, room)
             if room.extras > 1:
                 yield folded("The same as IR", self._file(result.readable, room))
             return
@@ -224,8 +223,8 @@ class Issue:
         result, evidence, repros = self.result, self.evidence, self.repros
         sizes = f"Reduced automatically from {result.ops_before:,} ops to {result.ops_after:,}."
         said = [sizes * (result.ops_after < result.ops_before)]
-        if not repros.python.text:
-            said.append(self._prose(repros.python.note, room))
+        if evidence.python and not evidence.python.text:
+            said.append(self._prose(evidence.python.note, room))
         if missing := [self._code(name, room) for name in repros.missing[:MOST_ITEMS]]:
             said.append(f"The command also needs {', '.join(missing)}.")
         if contents := [f"- {each}" for each in self._contents(room)]:

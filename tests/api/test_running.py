@@ -69,7 +69,7 @@ def test_inputs_that_do_not_fit(given):
 
 
 def test_capture_records_the_failing_call(tmp_path):
-    (source,) = reducer.inputs.capture([sys.executable, "-c", DIES_AT_THE_THIRD_STEP], tmp_path)
+    (source,) = reducer.frameworks.capture([sys.executable, "-c", DIES_AT_THE_THIRD_STEP], tmp_path)
     assert (source.oracle, source.settings["run"]) == ("xla", True)
     with np.load(source.settings["inputs"]) as inputs:
         assert [array.tolist() for array in inputs.values()] == [[-7, 3]]

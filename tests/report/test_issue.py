@@ -2,9 +2,8 @@ import pytest
 
 from oracles import Outcome, Repro, Signature
 from oracles.tracker import Tracker
-from reducer.report import jax_repro
+from reducer.output.python_repro import PythonRepro
 from reducer.report.issue import MOST_LINES
-from reducer.report.jax_repro import JaxRepro
 from tests.report.conftest import ERROR, SIGNATURE, StandinOracle
 
 TIED = {"cause": "confirmed", "explanation": "Without these ops the whole model compiles."}
@@ -86,17 +85,15 @@ def test_a_form_with_two_fields_gets_two_headings(report, monkeypatch):
     assert "repro.zip" not in report().partition("### Machine")[2]
 
 
-def test_a_python_repro_leads_and_takes_the_place_of_the_command(bundle, monkeypatch):
-    made = JaxRepro("import jax\n", needs_inputs=True)
-    monkeypatch.setattr(jax_repro, "jax_repro", lambda *args: made)
-    _, files = bundle()
+def test_a_python_repro_leads_and_takes_the_place_of_the_command(bundle):
+    made = PythonRepro("jax_repro.py", "import jax\n", needs_inputs=True)
+    _, files = bundle(evidence={"python": made})
     text = files["report.md"]
     assert text.index("inputs.npz") < text.index("```python\nimport jax\n") < text.index("```mlir")
     assert "```sh" not in text and files["jax_repro.py"] == made.text
 
 
-def test_without_one_it_says_why_and_gives_the_command(bundle, monkeypatch):
-    monkeypatch.setattr(jax_repro, "jax_repro", lambda *args: JaxRepro(note="JAX lacks the op."))
-    _, files = bundle()
+def test_without_one_it_says_why_and_gives_the_command(bundle):
+    _, files = bundle(evidence={"python": PythonRepro("jax_repro.py", note="JAX lacks the op.")})
     assert "JAX lacks the op." in files["report.md"] and "```sh" in files["report.md"]
     assert "jax_repro.py" not in files

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from reducer.dialects.jax.code import Code, Inexpressible
-from reducer.dialects.jax.mesh import Axes, Mesh
 from reducer.dialects.names import stablehlo
+from reducer.frameworks.jax.code import Code, Inexpressible
+from reducer.frameworks.jax.mesh import Axes, Mesh
 from reducer.ir import Block, Graph, Op, Program, Value
 
 ENTRIES = ("SPMDFullToShardShape", "xla.sdy.GlobalToLocalShape")

@@ -21,12 +21,12 @@ from jax.sharding import PartitionSpec as P
 from oracles.protocol import JaxRoute
 from oracles.scratch import scratch_folder
 from oracles.toolchain import default_toolchain
-from reducer.dialects.jax.code import Inexpressible, listed
-from reducer.dialects.jax.shard_maps import key_of
-from reducer.dialects.jax.table import ELEMENTWISE
-from reducer.dialects.jax.writer import translate
 from reducer.formats import mlir
-from reducer.report.jax_script import Script
+from reducer.frameworks.jax.code import Inexpressible, listed
+from reducer.frameworks.jax.script import ReproScript
+from reducer.frameworks.jax.shard_maps import key_of
+from reducer.frameworks.jax.table import ELEMENTWISE
+from reducer.frameworks.jax.writer import translate
 from tests.programs import REPOSITORY, load
 
 RELEASE = jax.__version_info__
@@ -198,7 +198,7 @@ def as_program(lowered, form):
 
 def rebuilt(program, devices=1):
     function = translate(program, devices, RELEASE, 48)
-    text = Script(function, [], JaxRoute(sys.executable)).text([])
+    text = ReproScript(function, [], JaxRoute(sys.executable)).text([])
     exec(text, names := {})
     return names["f"], function, text
 
@@ -227,7 +227,7 @@ def round_trip(name, form, shardy):
 @pytest.mark.slow
 def test_every_program_comes_back_the_same():
     env = {**os.environ, "XLA_FLAGS": "--xla_force_host_platform_device_count=8"}
-    argv = [sys.executable, "-m", "tests.dialects.test_jax_table"]
+    argv = [sys.executable, "-m", "tests.frameworks.jax.test_table"]
     done = subprocess.run(argv, env=env, cwd=REPOSITORY, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
 

@@ -12,8 +12,8 @@ import numpy as np
 from oracles.protocol import JaxRoute
 from oracles.results import INPUTS_FILE
 from oracles.standalone.arrays import epsilon, is_inexact, storable, widen
-from reducer.dialects.jax.code import Code, Inexpressible, call, dtype, listed, numpy_type, spell
-from reducer.dialects.jax.writer import NAME, Translation
+from reducer.frameworks.jax.code import Code, Inexpressible, call, dtype, listed, numpy_type, spell
+from reducer.frameworks.jax.writer import NAME, Translation
 from reducer.ir import Type
 
 MOST_LINES = 30
@@ -114,7 +114,7 @@ def comparing(function: Translation, compare: str | None, right: Sequence[Any] |
 
 
 @dataclass(frozen=True)
-class Script:
+class ReproScript:
     function: Translation
     arguments: Sequence[str]
     """The lines that define `args`."""

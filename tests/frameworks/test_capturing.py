@@ -6,8 +6,12 @@ import psutil
 import pytest
 
 from reducer.errors import DoesNotFail, InputError, ReduceError
-from reducer.inputs import capture, find_sources
+from reducer.frameworks import capture
+from reducer.inputs import find_sources
+from tests.inputs.conftest import write
 from tests.inputs.programs import MLIR, PROTO
+
+__all__ = ["write"]
 
 JAX_SCRIPT = """
 import jax, jax.numpy as jnp

@@ -6,10 +6,10 @@ import pytest
 
 from oracles.protocol import JaxRoute
 from oracles.standalone import arrays
-from reducer.dialects.jax.code import Inexpressible
-from reducer.dialects.jax.writer import translate
-from reducer.report import jax_script
-from reducer.report.jax_script import Script
+from reducer.frameworks.jax import script as scripts
+from reducer.frameworks.jax.code import Inexpressible
+from reducer.frameworks.jax.script import ReproScript
+from reducer.frameworks.jax.writer import translate
 from tests.programs import load
 
 ROUTE = JaxRoute(sys.executable, runs=True)
@@ -26,9 +26,9 @@ def doubling(size, element="bf16", times=1):
 
 
 def run(function, saved, right, folder):
-    script = Script(function, jax_script.values(function, saved, from_file=True), ROUTE)
+    script = ReproScript(function, scripts.values(function, saved, from_file=True), ROUTE)
     arrays.save(folder / "inputs.npz", saved)
-    text = script.short_text(jax_script.comparing(function, None, right))
+    text = script.short_text(scripts.comparing(function, None, right))
     exec(text, names := {"__file__": str(folder / "jax_repro.py")})
     return script, names
 
@@ -50,7 +50,7 @@ def test_many_values_are_read_from_the_file_and_checked_without_jit(tmp_path):
 
 def test_flags_stay_text():
     flag = "--xla_a=\"'); raise SystemExit #"
-    text = Script(doubling(2), [], JaxRoute(sys.executable, (flag,))).text([])
+    text = ReproScript(doubling(2), [], JaxRoute(sys.executable, (flag,))).text([])
     line = next(line for line in text.splitlines() if line.startswith("os.environ"))
     exec(line.replace("os.environ", "environ"), names := {"environ": {}})
     assert names["environ"] == {"XLA_FLAGS": f"{flag} "}
@@ -58,4 +58,4 @@ def test_flags_stay_text():
 
 def test_a_long_script_is_refused():
     with pytest.raises(Inexpressible, match="lines"):
-        Script(doubling(2, times=40), [], ROUTE).short_text([])
+        ReproScript(doubling(2, times=40), [], ROUTE).short_text([])

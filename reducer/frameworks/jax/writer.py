@@ -9,9 +9,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from reducer.dialects.jax.code import Code, Inexpressible, call, numpy_type, spell
-from reducer.dialects.jax.mesh import Axes, Mesh, named_sharding
-from reducer.dialects.jax.shard_maps import (
+from reducer.dialects.names import known_as
+from reducer.dialects.structure import ENTRY_NAME
+from reducer.frameworks.jax.code import Code, Inexpressible, call, numpy_type, spell
+from reducer.frameworks.jax.mesh import Axes, Mesh, named_sharding
+from reducer.frameworks.jax.rows import SHARD_MAP, OpView
+from reducer.frameworks.jax.shard_maps import (
     CONSTRAINTS,
     ShardMap,
     around_all,
@@ -20,10 +23,7 @@ from reducer.dialects.jax.shard_maps import (
     shard_maps,
     used_by,
 )
-from reducer.dialects.jax.site import SHARD_MAP, Site
-from reducer.dialects.jax.table import ROWS
-from reducer.dialects.names import known_as
-from reducer.dialects.structure import ENTRY_NAME
+from reducer.frameworks.jax.table import ROWS
 from reducer.ir import Block, Op, Program, Value
 
 NAME = "f"
@@ -162,7 +162,7 @@ class Writer:
             raise Inexpressible(f"no JAX call is known for {known_as(op)}")
         graph, operands = self._program.graph, tuple(self._code[value] for value in op.operands)
         fields, bodies = self._program.codec.fields(op), graph.bodies(op)
-        site = Site(
+        site = OpView(
             op, operands, fields, bodies, self.function, self._mesh, self._manual, self._release
         )
         code = ROWS[key_of(op)](site)

@@ -4,10 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-from reducer.dialects.jax.code import Code, Inexpressible, call, constant, dtype, numpy_type, spell
-from reducer.dialects.jax.mesh import named_sharding
-from reducer.dialects.jax.shard_maps import CONSTRAINTS, UNSHARDED, key_of, sharding_attrs
-from reducer.dialects.jax.site import RAW_INDICES, SHARD_MAP, Row, Site
+from reducer.frameworks.jax.code import (
+    Code,
+    Inexpressible,
+    call,
+    constant,
+    dtype,
+    numpy_type,
+    spell,
+)
+from reducer.frameworks.jax.mesh import named_sharding
+from reducer.frameworks.jax.rows import RAW_INDICES, SHARD_MAP, OpView, Row
+from reducer.frameworks.jax.shard_maps import CONSTRAINTS, UNSHARDED, key_of, sharding_attrs
 from reducer.ir import Block
 
 SAME_NAME = """abs atan2 cbrt ceil clamp complex imag is_finite log logistic real rsqrt select
@@ -60,7 +68,7 @@ def _combiner(body: Block) -> str:
     return " ".join(key_of(op) for op in body.ops if key_of(op) not in CONSTRAINTS)
 
 
-def _chosen(table: dict[str, str], key: str, site: Site) -> str:
+def _chosen(table: dict[str, str], key: str, site: OpView) -> str:
     if key not in table:
         raise Inexpressible(f"JAX has no {key_of(site.op)} of this kind")
     return table[key]
@@ -75,36 +83,36 @@ def _unless(default: Any, values: Any) -> Any:
     return values if values and any(each != default for each in values) else None
 
 
-def _broadcast(site: Site) -> Code:
+def _broadcast(site: OpView) -> Code:
     operand, dims = site.operands[0], site.fields["broadcast_dimensions"]
     if list(dims) != sorted(dims):
         operand = call("lax.transpose", operand, tuple(map(dims.index, sorted(dims))))
     return call("lax.broadcast_in_dim", operand, site.shape, tuple(sorted(dims)))
 
 
-def _pad(site: Site) -> Code:
+def _pad(site: OpView) -> Code:
     names = ("edge_padding_low", "edge_padding_high", "interior_padding")
     return call("lax.pad", *site.operands, [*zip(*map(site.fields.get, names), strict=True)])
 
 
-def _slice(site: Site) -> Code:
+def _slice(site: OpView) -> Code:
     bounds = site.fields["start_indices"], site.fields["limit_indices"]
     return call("lax.slice", *site.operands, *bounds, strides=_unless(1, site.fields["strides"]))
 
 
-def _dynamic(site: Site, function: str, *arguments: Any) -> Code:
+def _dynamic(site: OpView, function: str, *arguments: Any) -> Code:
     raw = site.release >= RAW_INDICES
     return call(function, *arguments, allow_negative_indices=False if raw else None)
 
 
-def _product_options(site: Site) -> dict[str, Any]:
+def _product_options(site: OpView) -> dict[str, Any]:
     config = site.op.attrs.get("precision_config", "")
     precision = next((each.lower() for each in ("HIGHEST", "HIGH") if each in config), None)
     same = all(each.type.element == site.op.results[0].type.element for each in site.op.operands)
     return {"precision": precision, "preferred_element_type": None if same else site.dtype}
 
 
-def _dot_general(site: Site) -> Code:
+def _dot_general(site: OpView) -> Code:
     numbers = tuple(
         tuple(site.fields.get(f"{side}_{role}_dimensions", ()) for side in ("lhs", "rhs"))
         for role in ("contracting", "batching")
@@ -112,7 +120,7 @@ def _dot_general(site: Site) -> Code:
     return call("lax.dot_general", *site.operands, numbers, **_product_options(site))
 
 
-def _convolution(site: Site) -> Code:
+def _convolution(site: OpView) -> Code:
     fields, (image, kernel) = site.fields, site.operands
     spatial = [str(dim) for dim in range(len(site.shape) - 2)]
     specs = [
@@ -136,20 +144,20 @@ def _convolution(site: Site) -> Code:
     )
 
 
-def _reduction(site: Site) -> tuple[Any, Any, Code]:
+def _reduction(site: OpView) -> tuple[Any, Any, Code]:
     """The operands, the first values and the function, as `lax.reduce` takes them."""
     count = len(site.operands) // 2
     function = site.function(site.bodies[0], packs=(count, count) if count > 1 else None)
     return _lanes(site.operands[:count]), _lanes(site.operands[count:]), function
 
 
-def _window(site: Site) -> tuple[Any, Any, Any]:
+def _window(site: OpView) -> tuple[Any, Any, Any]:
     ones = (1,) * len(site.op.operands[0].type.dims)
     sizes, strides = (site.fields.get(f"window_{name}", ones) for name in ("dimensions", "strides"))
     return sizes, strides, site.fields.get("padding") or ((0, 0),) * len(ones)
 
 
-def _reduce_window(site: Site) -> Code:
+def _reduce_window(site: OpView) -> Code:
     names = ("base_dilation", "window_dilation")
     dilations = {name: _unless(1, site.fields.get(f"{name}s")) for name in names}
     return call("lax.reduce_window", *_reduction(site), *_window(site), **dilations)
@@ -161,7 +169,7 @@ def _direction(body: Block) -> str:
     return next((name for text in reversed(texts) for name in COMPARISONS if name in text), "")
 
 
-def _select_and_scatter(site: Site) -> Code:
+def _select_and_scatter(site: OpView) -> Code:
     """The gradient of a pooling. JAX offers only its primitive."""
     select = _chosen(SELECTIONS, _direction(site.bodies[0]), site)
     _chosen(SUMS, _combiner(site.bodies[1]), site)
@@ -174,7 +182,7 @@ def _select_and_scatter(site: Site) -> Code:
     )
 
 
-def _indexing(site: Site, kind: str, names: str, batching: str) -> tuple[Code, Code]:
+def _indexing(site: OpView, kind: str, names: str, batching: str) -> tuple[Code, Code]:
     """The indices, with their vector last, and the dimension numbers."""
     indices, rank = site.operands[1], len(site.op.operands[1].type.dims)
     vector = site.fields.get("index_vector_dim", 0)
@@ -188,21 +196,21 @@ def _indexing(site: Site, kind: str, names: str, batching: str) -> tuple[Code, C
     return indices, call(f"lax.{kind}DimensionNumbers", *numbers)
 
 
-def _promises(site: Site) -> dict[str, Any]:
+def _promises(site: OpView) -> dict[str, Any]:
     made = {
         name: True for name in ("indices_are_sorted", "unique_indices") if site.fields.get(name)
     }
     return {**made, "mode": "promise_in_bounds"}
 
 
-def _gather(site: Site) -> Code:
+def _gather(site: OpView) -> Code:
     names = "offset_dims collapsed_slice_dims start_index_map"
     indexing = _indexing(site, "Gather", names, "operand_batching_dims start_indices_batching_dims")
     sizes = site.fields["slice_sizes"]
     return call("lax.gather", site.operands[0], *indexing, sizes, **_promises(site))
 
 
-def _scatter(site: Site) -> Code:
+def _scatter(site: OpView) -> Code:
     kind = _chosen(SCATTERS if len(site.operands) == 3 else {}, _combiner(site.bodies[0]), site)
     names = "update_window_dims inserted_window_dims scatter_dims_to_operand_dims"
     batching = "input_batching_dims scatter_indices_batching_dims"
@@ -211,7 +219,7 @@ def _scatter(site: Site) -> Code:
     return call(f"lax.scatter{kind}", operand, indices, updates, numbers, **_promises(site))
 
 
-def _sort(site: Site) -> Code:
+def _sort(site: OpView) -> Code:
     body, dim = site.bodies[0], site.fields.get("dimension", -1) % len(site.shape)
     used = {value for op in body.ops for value in op.operands}
     keys = max((i // 2 + 1 for i, value in enumerate(body.arguments) if value in used), default=1)
@@ -228,13 +236,13 @@ def _sort(site: Site) -> Code:
     return code
 
 
-def _while(site: Site) -> Code:
+def _while(site: OpView) -> Code:
     packs = (len(site.operands),) if len(site.operands) != 1 else None
     functions = [site.function(body, packs=packs) for body in site.bodies]
     return call("lax.while_loop", *functions, _lanes(site.operands))
 
 
-def _triangular_solve(site: Site) -> Code:
+def _triangular_solve(site: OpView) -> Code:
     options = {name: bool(site.fields[name]) for name in ("left_side", "lower", "unit_diagonal")}
     how = site.fields["transpose_a"]
     options |= {"transpose_a": how != "NO_TRANSPOSE", "conjugate_a": how == "ADJOINT"}
@@ -242,20 +250,20 @@ def _triangular_solve(site: Site) -> Code:
     return call("lax.linalg.triangular_solve", *site.operands, **chosen)
 
 
-def _cholesky(site: Site) -> Code:
+def _cholesky(site: OpView) -> Code:
     if not site.fields.get("lower"):
         raise Inexpressible("JAX computes only the lower factor of a Cholesky decomposition")
     return call("lax.linalg.cholesky", *site.operands, symmetrize_input=False)
 
 
-def _random_bits(site: Site) -> Code:
+def _random_bits(site: OpView) -> Code:
     bits, name = site.op.results[1].type, site.fields["rng_algorithm"]
     algorithm = Code(f"lax.RandomAlgorithm.RNG_{_chosen(ALGORITHMS, name, site)}")
     kind = dtype(numpy_type(bits))
     return call("lax.rng_bit_generator", *site.operands, bits.dims, kind, algorithm)
 
 
-def _constraint(site: Site) -> Code:
+def _constraint(site: OpView) -> Code:
     """Inside a `shard_map`, one that cuts nothing only marks its value as being there."""
     attrs = sharding_attrs(site.op)
     specs = site.mesh.specs(attrs, may_be_open=True)
@@ -265,25 +273,25 @@ def _constraint(site: Site) -> Code:
     return call("lax.with_sharding_constraint", site.operands[0], sharding)
 
 
-def _collective(site: Site, function: str, **options: Any) -> Code:
+def _collective(site: OpView, function: str, **options: Any) -> Code:
     axes = site.mesh.group_axes(site.fields.get("replica_groups"))
     return call(f"lax.{function}", _lanes(site.operands), _lanes(axes), **options)
 
 
-def _reduce_scatter(site: Site) -> Code:
+def _reduce_scatter(site: OpView) -> Code:
     function = f"{_chosen(SUMS, _combiner(site.bodies[0]), site)}_scatter"
     dim = site.fields["scatter_dimension"]
     return _collective(site, function, scatter_dimension=dim, tiled=True)
 
 
-def _all_to_all(site: Site) -> Code:
+def _all_to_all(site: OpView) -> Code:
     split, concat = (site.fields.get(f"{name}_dimension") for name in ("split", "concat"))
     if split is None:
         raise Inexpressible("JAX has no all_to_all of separate arrays")
     return _collective(site, "all_to_all", split_axis=split, concat_axis=concat, tiled=True)
 
 
-def _permute(site: Site) -> Code:
+def _permute(site: OpView) -> Code:
     mesh, pairs = site.mesh, site.fields["source_target_pairs"]
     moved = tuple(
         axis
@@ -299,7 +307,7 @@ def _plain(function: str, *fields: str) -> Row:
     return lambda site: call(function, *site.operands, *(site.fields[name] for name in fields))
 
 
-def _call(site: Site) -> Code:
+def _call(site: OpView) -> Code:
     return call(call("jax.jit", site.function(site.bodies[0])), *site.operands)
 
 

@@ -1,19 +1,15 @@
 """Records each program that JAX runs, with the arguments of its latest call.
 
-`reduce capture` puts this folder on PYTHONPATH, so Python imports this as it starts.
+It runs under the user's Python, and imports nothing of ours.
 """
 
 from __future__ import annotations
 
 import contextlib
-import importlib.machinery
-import importlib.util
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
-FOLDER_VARIABLE = "REDUCE_RECORD_CALLS_TO"
 MOST_BYTES = 1 << 30
 """Larger arguments would take seconds to write, at every step."""
 
@@ -29,7 +25,7 @@ def save_arguments(arguments: list[Any], file: Path) -> None:
         draft.rename(file)
 
 
-def record_calls(folder: Path) -> None:
+def record(folder: Path, runs: bool) -> None:
     import jax
     from jax._src import compiler, pjit
     from jax._src.interpreters import pxla
@@ -64,30 +60,3 @@ def record_calls(folder: Path) -> None:
     pxla.ExecuteReplicated.__call__ = save_and_execute
     # Otherwise every call but the first stays in C++.
     pjit._get_fastpath_data = pxla.MeshExecutable.create_cpp_call = lambda *_, **__: None
-
-
-class AfterJax:
-    """An import hook. Importing jax here would settle what the script may still want to set."""
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name == "jax" else None
-        if spec and spec.loader:
-            load = spec.loader.exec_module
-
-            def load_and_record(module: Any) -> None:
-                load(module)
-                try:
-                    record_calls(Path(os.environ[FOLDER_VARIABLE]))
-                except (ImportError, AttributeError, KeyError) as error:
-                    print(f"reduce cannot record this JAX's calls: {error!r}", file=sys.stderr)
-
-            spec.loader.exec_module = load_and_record
-        return spec
-
-
-if __name__ == "sitecustomize":
-    sys.meta_path.insert(0, AfterJax())
-    # The environment may have a module of this name, which this one hides.
-    others = [each for each in sys.path if each != os.path.dirname(__file__)]
-    if (hidden := importlib.machinery.PathFinder.find_spec(__name__, others)) and hidden.loader:
-        hidden.loader.exec_module(importlib.util.module_from_spec(hidden))

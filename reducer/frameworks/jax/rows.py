@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from reducer.dialects.jax.code import Code, dtype, numpy_type
-from reducer.dialects.jax.mesh import Axes, Mesh
+from reducer.frameworks.jax.code import Code, dtype, numpy_type
+from reducer.frameworks.jax.mesh import Axes, Mesh
 from reducer.ir import Block, Fields, Op
 
 RAW_INDICES = (0, 5, 3)
@@ -16,7 +16,7 @@ SHARD_MAP = (0, 6, 1)
 
 
 @dataclass(frozen=True)
-class Site:
+class OpView:
     op: Op
     operands: tuple[Code, ...]
     fields: Fields
@@ -39,5 +39,5 @@ class Site:
         return dtype(numpy_type(self.op.results[0].type))
 
 
-Row = Callable[[Site], Code]
+Row = Callable[[OpView], Code]
 """Gives an expression: an array for one result, and a sequence of them for several."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 import selectors
 import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +19,10 @@ import psutil
 
 from oracles.reading import mapped
 from oracles.registry import recognizers
-from oracles.results import recording
 from reducer.errors import DoesNotFail, InputError, ReduceError
+from reducer.frameworks.protocol import Framework, Recording
+from reducer.frameworks.registry import FRAMEWORKS
+from reducer.frameworks.startup import sitecustomize
 from reducer.inputs.folders import folder_sources
 from reducer.inputs.origins import named_in_log
 from reducer.inputs.source import Source
@@ -37,18 +40,22 @@ def capture(command: Sequence[str], scratch: Path, *, run: bool = False) -> list
     scratch.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="capture-", dir=scratch)).resolve()
     dump, log, name = folder / "dump", folder / "output.log", f"`{shlex.join(command)}`"
-    calls = folder / "calls"
     dump.mkdir()
-    calls.mkdir()
+    recordings = {each: Recording(folder / each.name.lower(), run) for each in FRAMEWORKS}
     # Its output is a pipe now, and a crash would lose the buffer.
-    env = {"PYTHONUNBUFFERED": "1", **os.environ, **recording.environment(calls, os.environ)}
+    env = {"PYTHONUNBUFFERED": "1", **os.environ, **_hooks(recordings)}
+    for framework, recording in recordings.items():
+        recording.folder.mkdir()
+        env |= framework.environment(recording, env)
     for recognizer in recognizers().values():
         env |= recognizer.capture_environment(dump, env)
     with log.open("wb") as copy:
         status = _run(command, env, copy)
-    if status != 0 and (unfinished := recording.unfinished_calls(calls)):
-        return list(map(_source_of, unfinished))
-    ran = list(map(_source_of, recording.all_calls(calls))) if run else []
+    recorded = [framework.programs(recording) for framework, recording in recordings.items()]
+    failed = [source for each in recorded for source in each.failed]
+    ran = [source for each in recorded for source in each.ran]
+    if status != 0 and failed:
+        return failed
     if status == 0 and ran:
         return ran
     if status == 0:
@@ -87,8 +94,17 @@ def capture(command: Sequence[str], scratch: Path, *, run: bool = False) -> list
     return [source.noting(*notes) for source in named + dumped]
 
 
-def _source_of(call: recording.Call) -> Source:
-    return Source(call.file, "mlir", call.name).coming_from(recording.ORACLE, call.origin)
+def _hooks(recordings: Mapping[Framework, Recording]) -> dict[str, str]:
+    hooks = [
+        {"module": module, "file": str(file), "folder": str(each.folder), "runs": each.runs}
+        for framework, each in recordings.items()
+        for module, file in framework.hooks().items()
+    ]
+    path = [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH")]
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, path)),
+        sitecustomize.HOOKS_VARIABLE: json.dumps(hooks),
+    }
 
 
 def _run(command: Sequence[str], env: dict[str, str], copy: BinaryIO) -> int:

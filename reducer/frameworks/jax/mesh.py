@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from reducer.dialects.jax.code import Code, Inexpressible, call
+from reducer.frameworks.jax.code import Code, Inexpressible, call
 from reducer.ir import Program
 
 GSPMD = "mhlo.sharding"

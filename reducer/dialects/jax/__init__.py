@@ -1,1 +1,0 @@
-"""StableHLO as the JAX calls that lower to it."""
