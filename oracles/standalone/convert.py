@@ -82,12 +82,15 @@ def print_mlir(
     Path(target).write_bytes(text)
 
 
+def parse_hlo_text(source: str) -> Any:
+    text = importlib.import_module("xla_driver").parsable(Path(source).read_bytes().decode())
+    return hlo_bindings()[0].hlo_module_from_text(text)
+
+
 def parse_hlo(source: str) -> Any:
-    hlo, _ = hlo_bindings()
-    data = Path(source).read_bytes()
-    if source.endswith(".pb"):
-        return hlo.HloModule.from_serialized_hlo_module_proto(data)
-    return hlo.hlo_module_from_text(data.decode())
+    if not source.endswith(".pb"):
+        return parse_hlo_text(source)
+    return hlo_bindings()[0].HloModule.from_serialized_hlo_module_proto(Path(source).read_bytes())
 
 
 def verify_hlo(source: str, strictness: str) -> None:
@@ -114,9 +117,7 @@ def proto_to_text(source: str, target: str) -> None:
 
 
 def text_to_proto(source: str, target: str) -> None:
-    hlo, _ = hlo_bindings()
-    module = hlo.hlo_module_from_text(Path(source).read_bytes().decode())
-    Path(target).write_bytes(module.as_serialized_hlo_module_proto())
+    Path(target).write_bytes(parse_hlo_text(source).as_serialized_hlo_module_proto())
 
 
 def mlir_to_proto(source: str, target: str) -> None:

@@ -22,6 +22,8 @@ SS_DISABLE = 2
 NO_VERDICT = 3
 """The exit status where the trouble is not the compiler's. The last line says what it is."""
 FUNCTION_NAME = re.compile(r'func\.func (?:\w+ )?@([\w$.]+)|"func\.func".*sym_name = "([^"]+)"')
+FLOAT_LITERAL = re.compile(r'= (?:bf|f|c)\d\S* constant\([^"\n]*')
+MINUS_ZERO = re.compile(r"-0(?=[,)} ])")
 _handlers: list[Any] = []
 
 
@@ -70,6 +72,13 @@ def with_main(text: str) -> str:
     return text
 
 
+def parsable(text: str) -> str:
+    """XLA prints some HLO that its parser refuses, and `-0`, which it reads as 0."""
+    for refused in (", api_version=API_VERSION_UNSPECIFIED", " preserve_layout=true"):
+        text = text.replace(refused, "")
+    return FLOAT_LITERAL.sub(lambda literal: MINUS_ZERO.sub("-0.0", literal[0]), text)
+
+
 def read_mlir(file: Path) -> str:
     """Python can compile only MLIR, so HLO is converted."""
     from jax._src.interpreters import mlir
@@ -90,7 +99,7 @@ def read_mlir(file: Path) -> str:
     except ImportError:
         hlo = xla_client._xla
     if file.suffix == ".hlo":
-        data = hlo.hlo_module_from_text(data.decode()).as_serialized_hlo_module_proto()
+        data = hlo.hlo_module_from_text(parsable(data.decode())).as_serialized_hlo_module_proto()
     return str(xla_client._xla.mlir.xla_computation_to_mlir_module(hlo.XlaComputation(data)))
 
 

@@ -53,6 +53,10 @@ class Format(abc.ABC):
     def stacks(self, program: Program) -> Callable[[str], Iterator[SourceLine]]:
         """Gives the calls that a location of `program` stands for, innermost first."""
 
+    @abc.abstractmethod
+    def as_given(self, program: Program, converted: bytes) -> bytes:
+        """What `to_proto` made of `program`, fit for old compilers and true to the input."""
+
     def op_text(self, op: Op) -> str:
         """Its name as the text spells it."""
         return op.name

@@ -97,8 +97,13 @@ def test_our_schema_agrees_with_jaxlibs():
                 retired.append(field.name)
                 continue
             assert (field.name, field.label) == (real.name, real.label)
-            assert field.type_name.rpartition(".")[2] == real.type_name.rpartition(".")[2]
-            assert field.type == real.type or field.name == "opcode"
+            if field.type_name:
+                assert field.type_name.rpartition(".")[2] == real.type_name.rpartition(".")[2]
+            assert field.type == real.type or field.name in (
+                "name",
+                "opcode",
+                "custom_call_api_version",
+            )
         for number, name in hlo_schema.NAMES.get(message.name, {}).items():
             if number in fields:
                 assert fields[number].name == name
@@ -137,7 +142,7 @@ def test_text_that_reads_as_fields_is_not_followed_to_its_end():
         furthest = 0
 
         def __getitem__(self, part):
-            self.furthest = max(self.furthest, part.stop)
+            self.furthest = max(self.furthest, getattr(part, "stop", part))
             return super().__getitem__(part)
 
     data = Counting(b"00" * 500_000)
@@ -197,7 +202,8 @@ def test_groups_that_came_in_the_old_field_go_out_in_it_alone():
     assert instruction(old, b"all-reduce").HasField("collective_device_list")
     instruction(old, b"all-reduce").ClearField("collective_device_list")
     original = old.SerializeToString()
-    result = hlo_proto.for_old_readers(round_trip(original), original)
+    assert hlo_proto.has_compact_groups(proto()) and not hlo_proto.has_compact_groups(original)
+    result = hlo_proto.for_old_readers(round_trip(original), old_groups_only=True)
     assert groups_of(result) == [[0, 1], [2, 3]]
     assert not instruction(Module.FromString(result), b"all-reduce").HasField(
         "collective_device_list"
@@ -224,28 +230,6 @@ def test_a_broken_proto_is_an_input_error():
         hlo_proto.for_old_readers(proto()[:200])
 
 
-def test_an_ordinary_round_trip_loses_nothing():
-    data = with_long_ids(proto("[2,2]<=[4]"))
-    assert hlo_proto.lost_fields(hlo_proto.wrap(data), round_trip(data)) == []
-
-
-def test_fields_that_jaxlib_drops_are_named():
-    module = Module.FromString(proto())
-    instruction(module, b"sine").MergeFromString(b"\xe0\x12\x07")  # Field 300, a vendor's own.
-    data = module.SerializeToString() + b"\x6a\x03\x2a\x01x"  # The module's profile_info.
-    assert hlo_proto.lost_fields(data, round_trip(data)) == [
-        "profile_info of the module",
-        "field 300 of 1 sine instruction",
-    ]
-
-
-def test_a_lost_frontend_attribute_is_named():
-    module = Module.FromString(proto())
-    del module.computations[1].instructions[0].frontend_attributes.map["k2"]
-    lost = hlo_proto.lost_fields(proto(), module.SerializeToString())
-    assert lost == ["frontend_attributes: k2 of 1 parameter instruction"]
-
-
 @pytest.mark.slow
 def test_old_jaxlib_loads_what_we_write(old_python):  # noqa: F811
     code = "print(x.HloModule.from_serialized_hlo_module_proto(data).to_string())"
@@ -261,7 +245,6 @@ def test_old_jaxlib_loads_what_we_write(old_python):  # noqa: F811
 def test_iota_groups_written_by_old_jaxlib_survive(old_python):  # noqa: F811
     code = "sys.stdout.buffer.write(x.hlo_module_from_text(data.decode()).as_serialized_hlo_module_proto())"
     old = run_old(old_python, code, TEXT.replace("GROUPS", "[2,2]<=[4]").encode()).stdout
-    assert hlo_proto.lost_fields(old, round_trip(old)) == [
-        "replica_groups of 1 all-reduce instruction"
-    ]
-    assert hlo_proto.lost_fields(old, round_trip(hlo_proto.for_old_readers(old))) == []
+    assert groups_of(hlo_proto.for_old_readers(round_trip(old))) == []
+    again = round_trip(hlo_proto.for_old_readers(old))
+    assert groups_of(hlo_proto.for_old_readers(again)) == [[0, 1], [2, 3]]

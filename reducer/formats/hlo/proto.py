@@ -6,18 +6,16 @@ A proto is reduced as HLO text. This module does what jaxlib's conversions leave
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from mmap import mmap
 from typing import Any
 
-from google.protobuf.message import DecodeError, Message
-from google.protobuf.unknown_fields import UnknownFieldSet
+from google.protobuf.message import DecodeError
 from google.protobuf.wrappers_pb2 import BytesValue, UInt64Value
 
 from reducer.errors import InputError
 from reducer.formats.hlo.replica_groups import COMPACT_FIELDS, explicit_groups
-from reducer.formats.hlo.schema import NAMES, module_class
+from reducer.formats.hlo.schema import module_class
 
 OPCODE = re.compile(rb"[a-z][a-z0-9-]{1,40}")
 MODULE_START = re.compile(
@@ -27,15 +25,10 @@ MODULE_START = re.compile(
 VARINT = re.compile(rb"[\x80-\xff]{0,8}[\0-\x7f]|[\x80-\xff]{9}[\0\1]")
 
 _LOCAL_ID = 0xFFFFFFFF
+_VARINT, _DELIMITED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}
+"""Protobuf's wire types."""
 # Weights in hexadecimal text read as well-formed fields, for as long as they go on.
 _MAX_OTHER_FIELDS = 50_000
-_UNIMPORTANT = {
-    # Numbering and debug information, which a round trip may change,
-    "HloModuleProto": {5, 6, 17, 23},
-    "HloComputationProto": {4, 5, 6},
-    # and two fields that come back as `channel_id` and `cross_program_prefetch_index`.
-    "HloInstructionProto": {7, 35, 45, 73, 82, 87, 92, 93},
-}
 
 
 def is_damaged(data: bytes | mmap) -> bool:
@@ -67,24 +60,22 @@ def wrap(module: bytes) -> bytes:
     return BytesValue(value=module).SerializeToString()  # Both have it in field 1.
 
 
-def for_old_readers(data: bytes, original: bytes | None = None) -> bytes:
+def for_old_readers(
+    data: bytes, original: bytes | None = None, *, old_groups_only: bool = False
+) -> bytes:
     """The same module in a form that old and new releases of XLA read alike.
 
-    Equal modules give equal bytes. If `original`, the module that `data` descends from, used
-    none of the newer fields for replica groups, then neither does the result.
+    Equal modules give equal bytes. Replica groups are written in the old field, and unless
+    `old_groups_only` also stay in the newer ones.
     """
-    module = _parse(data)
-    old_fields_only = original is not None and not any(
-        instruction.HasField(field)
-        for instruction in _instructions(_parse(original))
-        for field in COMPACT_FIELDS
-    )
+    module = parse(data)
+    old_groups_only |= original is not None and not has_compact_groups(original or b"")
     try:
         _renumber(module)
         _inline_payloads(module)
-        for instruction in _instructions(module):
+        for instruction in instructions(module):
             _spell_out_groups(instruction)
-            if old_fields_only:
+            if old_groups_only:
                 for field in COMPACT_FIELDS:
                     instruction.ClearField(field)
     except (LookupError, ValueError) as error:
@@ -94,24 +85,36 @@ def for_old_readers(data: bytes, original: bytes | None = None) -> bytes:
     return bytes(module.SerializeToString(deterministic=True))
 
 
-def lost_fields(original: bytes, rewritten: bytes) -> list[str]:
-    """What `original` says and `rewritten`, the same module after a round trip, does not."""
-    lost = _census(original) - _census(rewritten)
-    return [
-        f"{field} of the module" if owner == "module" else f"{field} of {count} {owner}{plural}"
-        for (owner, field), count in sorted(lost.items())
-        for plural in ["s" * (count > 1)]
-    ]
+def has_compact_groups(data: bytes) -> bool:
+    """Whether the module uses any of the newer fields for replica groups."""
+    return any(each.HasField(name) for each in instructions(parse(data)) for name in COMPACT_FIELDS)
 
 
-def _parse(data: bytes) -> Any:
+def without_api_version(data: bytes, version: int) -> bytes:
+    """The module in which the custom calls of this `api_version` have none."""
+    module = parse(data)
+    for instruction in instructions(module):
+        if instruction.custom_call_api_version == version:
+            instruction.ClearField("custom_call_api_version")
+    return bytes(module.SerializeToString(deterministic=True))
+
+
+def fields(message: bytes) -> dict[int, bytes]:
+    """Each field of a well-formed message as it is encoded, with its tag, by its number."""
+    pieces: dict[int, list[bytes]] = {}
+    for tag, start, _, end in _records(message, 0, len(message)):
+        pieces.setdefault(tag >> 3, []).append(message[start:end])
+    return {number: b"".join(each) for number, each in pieces.items()}
+
+
+def parse(data: bytes) -> Any:
     try:
         return module_class().FromString(unwrap(data))
     except DecodeError as error:
         raise InputError(f"The HLO proto is corrupt ({error}). Dump it again.") from error
 
 
-def _instructions(module: Any) -> Iterator[Any]:
+def instructions(module: Any) -> Iterator[Any]:
     for computation in module.computations:
         yield from computation.instructions
 
@@ -161,7 +164,7 @@ def _inline_payloads(module: Any) -> None:
     def content(payload: Any) -> Any:
         return module.payloads[payload.id] if payload.HasField("id") else payload.value
 
-    for instruction in _instructions(module):
+    for instruction in instructions(module):
         if instruction.HasField("backend_config_payload"):
             instruction.backend_config = content(instruction.backend_config_payload)
             instruction.ClearField("backend_config_payload")
@@ -177,39 +180,6 @@ def _spell_out_groups(instruction: Any) -> None:
             instruction.replica_groups.add(replica_ids=group)
 
 
-def _census(data: bytes) -> Counter[tuple[str, str]]:
-    """How many modules, computations and instructions of each opcode set each field."""
-    module = _parse(for_old_readers(data))
-    census = Counter(("module", field) for field in _fields_set(module))
-    for computation in module.computations:
-        census.update(("computation", field) for field in _fields_set(computation))
-    for instruction in _instructions(module):
-        owner = f"{instruction.opcode.decode(errors='replace')} instruction"
-        census.update((owner, field) for field in _fields_set(instruction))
-    return census
-
-
-def _fields_set(message: Any) -> set[str]:
-    kind = message.DESCRIPTOR.name
-    skipped, names = _UNIMPORTANT.get(kind, set()), NAMES.get(kind, {})
-    unknown: Any = UnknownFieldSet(message)
-    fields = {
-        names.get(field.field_number, f"field {field.field_number}")
-        for field in unknown
-        if field.data and field.field_number not in skipped
-    }
-    for field, value in message.ListFields():
-        if field.number in skipped:
-            continue
-        if isinstance(value, Message):
-            fields.update(f"{field.name}: {inner}" for inner in _fields_set(value))
-        elif field.name == "map":
-            fields.update(value)
-        else:
-            fields.add(field.name)
-    return fields
-
-
 def _is_module(data: bytes | mmap, start: int, end: int) -> bool:
     """Protos carry no type, so look for a computation whose first instruction has an opcode."""
     for number in (3, 2, 2):
@@ -223,28 +193,41 @@ def _is_module(data: bytes | mmap, start: int, end: int) -> bool:
 def _members(data: bytes | mmap, start: int, end: int, number: int) -> list[tuple[int, int]]:
     """The spans of a message's length-delimited field; none if the message is malformed."""
     spans: list[tuple[int, int]] = []
-    at, count = start, 0
-    while at < end:
-        count += 1
-        if count - len(spans) > _MAX_OTHER_FIELDS:
+    others, at = 0, start
+    for tag, _, content, at in _records(data, start, end):
+        if tag == number << 3 | _DELIMITED:
+            spans.append((content, at))
+        else:
+            others += 1
+        if others > _MAX_OTHER_FIELDS:
             return []
-        tag, at = _varint(data, at, end)
-        wire_type = tag & 7
-        if tag < 8 or wire_type not in (0, 1, 2, 5):
-            return []
-        if wire_type in (1, 5):
-            at += 8 if wire_type == 1 else 4
-            continue
-        value, at = _varint(data, at, end)
-        if wire_type == 2:
-            if tag >> 3 == number:
-                spans.append((at, at + value))
-            at += value
     return spans if at == end else []
+
+
+def _records(data: bytes | mmap, at: int, end: int) -> Iterator[tuple[int, int, int, int]]:
+    """The tag of each field, where it starts, where its content does, and where it ends.
+
+    It stops before `end`, or beyond it, if the message is malformed.
+    """
+    while at < end:
+        start = at
+        tag, content = _varint(data, at, end)
+        wire_type = tag & 7
+        if tag < 8 or wire_type not in (_VARINT, _DELIMITED, *_FIXED_SIZES):
+            return
+        if wire_type in _FIXED_SIZES:
+            at = content + _FIXED_SIZES[wire_type]
+        else:
+            value, at = _varint(data, content, end)
+            if wire_type == _DELIMITED:
+                content, at = at, at + value
+        yield tag, start, content, at
 
 
 def _varint(data: bytes | mmap, at: int, end: int) -> tuple[int, int]:
     """The value and the position after it, which lies beyond `end` if it is cut short."""
+    if at < end and data[at] < 0x80:
+        return data[at], at + 1
     if not (found := VARINT.match(data, at, end)):
         return 0, end + 1
     tagged = b"\x08" + data[at : found.end()]

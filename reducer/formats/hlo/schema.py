@@ -28,20 +28,17 @@ MESSAGES: dict[str, dict[str, tuple[int, str]]] = {
         "root_id": (6, "int64"),
     },
     "HloInstructionProto": {
+        "name": (1, "bytes"),
         "opcode": (2, "bytes"),
         "metadata": (7, "OpMetadata"),
-        "window": (15, "Window"),
-        "convolution_dimension_numbers": (16, "ConvolutionDimensionNumbers"),
-        "dot_dimension_numbers": (30, "DotDimensionNumbers"),
-        "gather_dimension_numbers": (33, "GatherDimensionNumbers"),
         "id": (35, "int64"),
         "operand_ids": (36, "[int64]"),
         "control_predecessor_ids": (37, "[int64]"),
         "called_computation_ids": (38, "[int64]"),
         "backend_config": (43, "bytes"),
-        "scatter_dimension_numbers": (48, "ScatterDimensionNumbers"),
         "replica_groups": (49, "[ReplicaGroup]"),
         "frontend_attributes": (68, "FrontendAttributes"),
+        "custom_call_api_version": (77, "int32"),
         "collective_device_list": (87, "CollectiveDeviceListProto"),
         "iota_collective_device_list": (92, "IotaReplicaGroupListProto"),
         "mesh_axes_replica_group_list": (93, "MeshAxesReplicaGroupListProto"),
@@ -75,16 +72,10 @@ MESSAGES: dict[str, dict[str, tuple[int, str]]] = {
     "IotaTransform": {"reshape_dims": (1, "[int64]"), "transpose_perm": (2, "[int64]")},
     "AxisRefProto": {"mesh_axis_index": (1, "int64"), "sub_axis_info": (2, "SubAxis")},
     "SubAxis": {"pre_size": (1, "int64"), "size": (2, "int64")},
-    # Declared so that the loss of a field inside them is noticed.
-    "Window": {},
-    "ConvolutionDimensionNumbers": {},
-    "DotDimensionNumbers": {},
-    "GatherDimensionNumbers": {},
-    "ScatterDimensionNumbers": {},
 }
 
 NAMES: dict[str, dict[int, str]] = {
-    # For warnings: fields that HLO text, or an older jaxlib, is known to drop.
+    # For notes: fields that HLO text, or an older jaxlib, is known to drop.
     "HloModuleProto": {
         8: "input_output_alias",
         10: "cross_program_prefetches",
@@ -107,8 +98,6 @@ NAMES: dict[str, dict[int, str]] = {
         89: "is_composite",
         91: "result_accuracy",
     },
-    "GatherDimensionNumbers": {5: "operand_batching_dims", 6: "start_indices_batching_dims"},
-    "ScatterDimensionNumbers": {5: "input_batching_dims", 6: "scatter_indices_batching_dims"},
 }
 
 _Field = descriptor_pb2.FieldDescriptorProto

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from reducer.formats.blobs import Blob
+from reducer.formats.hlo.unprinted import Unprinted
 from reducer.formats.scanning import HLO_TOKEN, MAX_DEPTH, STRING, split_list
 from reducer.ir import Type
 
@@ -38,6 +39,7 @@ class HloExtras:
     sigil: str = "%"
     blobs: tuple[Blob, ...] = ()
     warnings: tuple[str, ...] = ()
+    unprinted: Unprinted = field(default_factory=Unprinted, compare=False)
 
 
 def items(text: str) -> list[str]:

@@ -13,6 +13,7 @@ from oracles import Form, Toolchain
 from oracles.errors import Unreadable
 from oracles.scratch import scratch_folder
 from reducer.formats.format import Format, SourceLine, Verification
+from reducer.formats.hlo.proto import for_old_readers
 from reducer.formats.mlir import aliases, reader, syntax, unknown, writer
 from reducer.ir import Program, Type
 
@@ -45,6 +46,9 @@ class Mlir(Format):
 
     def to_proto(self, source: Path, target: Path, toolchain: Toolchain) -> None:
         toolchain.mlir_to_proto(source, target)
+
+    def as_given(self, program: Program, converted: bytes) -> bytes:
+        return for_old_readers(converted)
 
     def type_text(self, type: Type) -> str:
         return syntax.type_text(type)
