@@ -21,6 +21,8 @@ class Tracker:
     repository: str = ""
     """OWNER/REPO on GitHub."""
     template: str = ""
-    """The form's file in .github/ISSUE_TEMPLATE, if a link can fill it in."""
+    """The form's file in .github/ISSUE_TEMPLATE."""
     ids: tuple[tuple[str, str], ...] = ()
-    """Each heading with the id of its field in `template`."""
+    """Each heading with the id of its field in `template`. A link fills in only such fields."""
+    also_searched: tuple[str, ...] = ()
+    """Other repositories in which this compiler's bugs are filed."""

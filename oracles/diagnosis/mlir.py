@@ -20,6 +20,7 @@ from oracles.diagnosis.diagnoser import (
 NO_THREADS = "--mlir-disable-threading"
 EVERY_PASS = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all")
 BRIEFLY = "--mlir-print-skip-regions"
+LIST_PIPELINE = "--dump-pass-pipeline"
 WHOLE_MODULE = (
     "--mlir-print-ir-after-failure",
     "--mlir-print-ir-module-scope",
@@ -33,6 +34,9 @@ HEADING = re.compile(
     r"(?: \('(?P<anchor>[\w.]+)' operation(?:: @(?P<symbol>.*))?\))? //----- //$",
     re.M,
 )
+LISTED_PIPELINE = re.compile(r"^Pass Manager with \d+ passes:\n(.*?)\n\n", re.M | re.S)
+OPTIONS = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"
+"""A value may be a list in braces, or a pipeline whose passes have options of their own."""
 GENERIC_MODULE = re.compile(
     r'\n(?:[#!].*\n)*"[\w.]+"\(.*\n(?:[ ^].*\n)*\}\).*\n(?:\n*(?:\{-#\n(?: .*\n)*#-\}|#.*)\n)*'
 )
@@ -67,6 +71,15 @@ def _nestings(module: str) -> Iterator[tuple[str, tuple[str, ...]]]:
         yield op[0], tuple(name for _, name in around)
 
 
+def _spellings(name: str, heading: re.Match[str], output: str) -> list[str]:
+    """The pass with each set of options that it may have run under, the plainest first."""
+    if heading["options"]:
+        return [name + heading["options"]]
+    listed = LISTED_PIPELINE.search(output)
+    uses = re.findall(rf"(?<![\w-]){re.escape(name)}{OPTIONS}", listed[1]) if listed else ()
+    return [name, *(re.sub(r"\{ +", "{", each, count=1) for each in uses)]
+
+
 def entering(output: str, name: str) -> PassRun:
     """The failing run of a pass, from the output under `WHOLE_MODULE`."""
     last = None
@@ -81,13 +94,17 @@ def entering(output: str, name: str) -> PassRun:
     named = [each for each in anchors if f'sym_name = "{last["symbol"]}"' in each[0]]
     # A heading does not say which module it means, and a nested compile works on an inner one.
     pipelines = (
-        "".join(f"{op}(" for op in path) + name + (last["options"] or "") + ")" * len(path)
+        "".join(f"{op}(" for op in path) + spelling + ")" * len(path)
+        for spelling in _spellings(name, last, output)
         for _, path in named or anchors
     )
     return NestedPass(name, text, pipelines=tuple(dict.fromkeys(pipelines)))
 
 
 class OptDiagnoser(Diagnoser):
+    lists_pipeline = True
+    """The failing tool is built on mlir-opt's own main, which can list its passes' options."""
+
     def __init__(self, opt_tool: Path | None, tool_name: str, flags: Sequence[str] = ()) -> None:
         """`flags` are those that `opt_tool` needs in order to read the IR."""
         self._opt_tool, self._tool_name, self._flags = opt_tool, tool_name, flags
@@ -102,7 +119,11 @@ class OptDiagnoser(Diagnoser):
             ended = (each["name"] for each in HEADING.finditer(output) if each["when"] == "After")
             return Trace(suspects=tuple(map(PassRun, ended)))
         name = heading["name"]
-        printed = probe.failing_output(*serial, f"--mlir-print-ir-before={name}", *WHOLE_MODULE)
+        flags = (*serial, f"--mlir-print-ir-before={name}", *WHOLE_MODULE)
+        printed = None
+        if self.lists_pipeline and not heading["options"]:
+            printed = probe.failing_output(*flags, LIST_PIPELINE)
+        printed = printed or probe.failing_output(*flags)
         return Trace(failing=entering(printed or "", name))
 
     def alone(self, run: PassRun) -> Sequence[PassCommand]:

@@ -10,7 +10,7 @@ from reducer.cli.attach import attach
 from reducer.cli.check import check
 from reducer.cli.corpus import corpus
 from reducer.cli.diagnose import diagnose
-from reducer.cli.group import DEFAULT, Command, Commands, Default
+from reducer.cli.group import DEFAULT, Commands, Default, Subcommand
 from reducer.cli.reduction import capture, reduce
 
 
@@ -59,19 +59,19 @@ def _root(
 
 app.command(DEFAULT, cls=Default, hidden=True, epilog=EXAMPLES)(reduce)
 app.command(
-    cls=Command,
+    cls=Subcommand,
     options_metavar="[OPTIONS] -- COMMAND...",
     epilog=_examples("reduce capture -- python train.py --steps 1"),
 )(capture)
 app.command(
-    cls=Command,
+    cls=Subcommand,
     epilog=_examples(
         "reduce check dump/",
         "reduce check model.reduced/reduced.mlir --oracle NAME --toolchain ~/nightly",
     ),
 )(check)
 app.command(
-    cls=Command,
+    cls=Subcommand,
     epilog=_examples(
         "reduce diagnose model.reduced",
         "reduce diagnose model.reduced --releases all",
@@ -79,14 +79,14 @@ app.command(
     ),
 )(diagnose)
 app.command(
-    cls=Command,
+    cls=Subcommand,
     epilog=_examples(
         "reduce attach model.reduced OWNER/REPO",
         "reduce attach model.reduced OWNER/REPO#123 --dry-run",
     ),
 )(attach)
 app.command(
-    cls=Command,
+    cls=Subcommand,
     epilog=_examples(
         "reduce corpus crashes/ -o out/nightly --budget 2h --fail-on new",
         "reduce corpus crashes/ -o out/nightly --scheduler tcp://head-node:8786",

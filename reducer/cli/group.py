@@ -19,7 +19,7 @@ VERBOSE = "reduce.verbose"
 
 
 # Contexts are `Any`: their class is click's or typer's own, depending on typer's release.
-class Command(TyperCommand):
+class Subcommand(TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         write_help(self, ctx, formatter)
 
@@ -28,7 +28,7 @@ class Command(TyperCommand):
         return [*filter(None, arguments), self.options_metavar or ""]
 
 
-class Default(Command):
+class Default(Subcommand):
     """Takes its parent's place, or usage lines would read `reduce reduce INPUT`."""
 
     def make_context(self, info_name: Any, args: Any, parent: Any = None, **extra: Any) -> Any:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import enum
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reducer.dialects import private as known
 from reducer.dialects.structure import ENTRY_NAME
+from reducer.dialects.unverified import LONGEST_FLOAT_SETTING, is_unverified
 from reducer.ir import Attrs, Op, Program
 
 NEUTRAL_SYMBOL = re.compile(rf"{ENTRY_NAME}|module|mesh|(?:f|s)\d+")
@@ -17,6 +19,11 @@ NUMBERED = re.compile(r"\.\d+(?![^.])")
 # HLO puts the axes of a mesh in single quotes. A quoted symbol is matched only to be passed over.
 STRING = re.compile(r"""@?"[^"\\]*(?:\\.[^"\\]*)*"|'[^'"]*'""", re.S)
 RESOURCE = re.compile(r"dense_resource<([^<>]+)>")
+NUMBERS = re.compile(
+    r'(?:dense<["\[][^<>]*|dense_resource<[^<>]*|sparse<[^<>]*)> : '
+    r"(?P<type>(?:tensor|vector)<(?P<shape>(?:\d+x)*)(?P<element>\w+)[^<>]*>)"
+)
+"""Data of more than one value, anywhere in an attribute of MLIR."""
 HEX_DATA = re.compile(r"0x[\dA-Fa-f\0]*")
 """With the marks that stand for bulky data."""
 FILLER = re.compile(r"x*(?:\\00)?")
@@ -30,7 +37,9 @@ SHORTEST_TRACED = 4
 """Shorter texts turn up in any file by chance."""
 
 
-class Role(enum.Enum):
+class StringUse(enum.Enum):
+    """What a string is to its op."""
+
     LABEL = enum.auto()
     """Any other text will do, if equal ones stay equal."""
     AXIS = enum.auto()
@@ -44,7 +53,7 @@ class Role(enum.Enum):
 class PrivateString:
     text: str
     """Without its quotes."""
-    role: Role
+    use: StringUse
     op: Op
     key: str = ""
     """The attribute that holds it; empty for a type."""
@@ -61,25 +70,27 @@ def is_harmless(text: str) -> bool:
     return bool(is_public) or _has_only_known_words(text)
 
 
-def strings_in(text: str, op_name: str = "", key: str = "") -> Iterator[tuple[re.Match[str], Role]]:
+def strings_in(
+    text: str, op_name: str = "", key: str = ""
+) -> Iterator[tuple[re.Match[str], StringUse]]:
     """The strings of a type, or of the attribute `key`, that are not harmless."""
     if '"' not in text and "'" not in text:
         return
     outside = STRING.sub('""', text)
-    role = Role.UNKNOWN
+    use = StringUse.UNKNOWN
     if known.LABELS.get(op_name) == key or known.HOLDS_LABELS.search(outside):
-        role = Role.LABEL
+        use = StringUse.LABEL
     elif known.HOLDS_AXES.search(outside):
-        role = Role.AXIS
+        use = StringUse.AXIS
     for match in STRING.finditer(text):
         start, inner = match.start(), match[0][1:-1]
         before = f"{key}={text[:start]}" if start < CONTEXT else text[start - CONTEXT : start]
         if match[0].startswith("@") or known.NAMES_A_TARGET.search(before):
             continue
         if HEX_DATA.fullmatch(inner):
-            yield match, Role.DATA
+            yield match, StringUse.DATA
         elif not is_harmless(inner):
-            yield match, Role.LABEL if known.STARTS_LABEL.search(before) else role
+            yield match, StringUse.LABEL if known.STARTS_LABEL.search(before) else use
 
 
 def _all_attrs(program: Program) -> Iterator[tuple[Op, Attrs]]:
@@ -97,12 +108,14 @@ def private_strings(program: Program) -> list[PrivateString]:
     found = []
     for op, attrs in _all_attrs(program):
         for key, text in attrs.items():
-            strings = (*strings_in(key), *strings_in(text, op.name, key)) * (key != "sym_name")
-            found += [PrivateString(each[0][1:-1], role, op, key, attrs) for each, role in strings]
+            if key == "sym_name":
+                continue
+            strings = (*strings_in(key), *strings_in(text, op.name, key))
+            found += [PrivateString(each[0][1:-1], use, op, key, attrs) for each, use in strings]
     types = {id(value.type): (value.type, op) for op in program.graph.ops for value in op.values()}
     for type, op in types.values():
         for text in (part for leaf in type.leaves() for part in (leaf.element, leaf.extra)):
-            found += [PrivateString(each[0][1:-1], role, op) for each, role in strings_in(text)]
+            found += [PrivateString(each[0][1:-1], use, op) for each, use in strings_in(text)]
     return found
 
 
@@ -115,7 +128,9 @@ def private_symbols(program: Program) -> list[str]:
 
 def is_declared_only(program: Program, symbol: str) -> bool:
     """Then its name says what it is, to whoever links the program."""
-    ops = program.graph.symbols.get(symbol, [program.root] * (program.root.symbol == symbol))
+    if symbol == program.root.symbol and symbol not in program.graph.symbols:
+        return False
+    ops = program.graph.symbols.get(symbol, ())
     return all("function_type" in op.attrs and not op.blocks for op in ops)
 
 
@@ -127,6 +142,20 @@ def named_values(program: Program) -> list[int]:
         for value in op.values()
         if NUMBERED.sub("", value.name).replace("-", "_") not in ("", op.name.partition(".")[2])
     )
+
+
+def is_weight(numbers: re.Match[str]) -> bool:
+    """For a match of `NUMBERS`. Integers, and a few floats, may say what an op does."""
+    elements = math.prod(map(int, numbers["shape"].split("x")[:-1]))
+    return numbers["element"].startswith(("f", "bf")) and elements > LONGEST_FLOAT_SETTING
+
+
+def holds_data(program: Program, op: Op) -> bool:
+    """Whether it has numbers that may be the user's: as a constant, or as an unknown op."""
+    literal = program.codec.literal(op)
+    if literal and not literal.splat and known.ARCHIVED_WEIGHT not in op.attrs.text:
+        return True
+    return is_unverified(op) and any(map(is_weight, NUMBERS.finditer(op.attrs.text)))
 
 
 def has_location(op: Op) -> bool:
@@ -144,9 +173,9 @@ def leftovers(program: Program) -> list[str]:
     names += [graph.value_by_uid[uid].name for uid in named_values(program)]
     found = [f"the name {_shown(name)}" for name in names]
     for each in private_strings(program):
-        if each.role is Role.DATA:
+        if each.use is StringUse.DATA:
             found.append(f"the data of {each.op.name}")
-        elif each.role is Role.AXIS:
+        elif each.use is StringUse.AXIS:
             found.append(f"the mesh axis name {_shown(each.text)}")
         elif each.key not in known.PAYLOADS:
             found.append(f'the text "{_shown(each.text)}" on {each.op.name}')
@@ -158,8 +187,7 @@ def leftovers(program: Program) -> list[str]:
         if not NEUTRAL_TUPLE.fullmatch(name := attrs.get("#tuple", "")):
             found.append(f"the name {_shown(name)}")
     for op in graph.ops:
-        literal = program.codec.literal(op)
-        if literal and not literal.splat and known.ARCHIVED_WEIGHT not in op.attrs.text:
+        if holds_data(program, op):
             found.append(f"the data of {op.name}")
         if has_location(op):
             found.append(f"the location of {op.name}")
@@ -178,7 +206,7 @@ def removed_texts(original: Program, result: Program) -> frozenset[str]:
     """The private strings and symbols of `original` that `result` no longer has."""
 
     def texts(program: Program) -> set[str]:
-        strings = (each.text for each in private_strings(program) if each.role is not Role.DATA)
+        strings = (each.text for each in private_strings(program) if each.use is not StringUse.DATA)
         return {*strings, *private_symbols(program)}
 
     gone = texts(original) - texts(result)

@@ -1,4 +1,4 @@
-"""Removing the user's names and texts. `private` finds them, and lists those that have to stay."""
+"""Removing the user's names, texts and numbers. `private` finds them, and lists what stays."""
 
 from __future__ import annotations
 
@@ -9,19 +9,24 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from reducer.dialects.constants import is_setting
 from reducer.dialects.private import CHOSEN_BY_STRINGS, NAMING, SIZED_LABELS
 from reducer.dialects.structure import ENTRY_NAME
+from reducer.dialects.unverified import LONGEST_INTEGER_SETTING, is_unverified
 from reducer.ir import Attrs, Op, Program, Type
 from reducer.ir.rewrite import map_attrs, map_ops, substitute
 from reducer.passes.attributes import with_locations
 from reducer.passes.edit import Edit
 from reducer.passes.private import (
     NEUTRAL_TUPLE,
+    NUMBERS,
     STRING,
     PrivateString,
-    Role,
+    StringUse,
     has_location,
+    holds_data,
     is_declared_only,
+    is_weight,
     named_values,
     private_strings,
     private_symbols,
@@ -32,8 +37,39 @@ T = TypeVar("T", bound=Hashable)
 
 MOST_EDITS = 16
 """Of one kind. Each rebuilds the program, and one that ran out of budget has thousands of names."""
-STEMS = {Role.LABEL: "t", Role.AXIS: "a"}
+STEMS = {StringUse.LABEL: "t", StringUse.AXIS: "a"}
 BYTE = re.compile(r"\\[\dA-Fa-f]{2}|\\?.", re.S)
+
+
+def scrub_data(program: Program) -> Iterator[Edit]:
+    """Set weights to 1, whatever op holds them and however far the search has come."""
+    ops = (op for op in program.graph.ops if holds_data(program, op))
+    return _edits("weights", _to_ones, (op.uid for op in ops if _with_ones(program, op) is not op))
+
+
+def _with_ones(program: Program, op: Op) -> Op:
+    """The op itself, if all its numbers may give it or its users their meaning."""
+    if is_setting(program.graph, op):
+        return op
+    if not is_unverified(op):
+        return program.codec.with_splat(op, 1)
+    literal = program.codec.literal(op)
+    is_large = all(value.type.elements > LONGEST_INTEGER_SETTING for value in op.results)
+    if literal and not literal.splat and op.results and not op.operands and is_large:
+        return program.codec.with_splat(op, 1)
+
+    def ones(numbers: re.Match[str]) -> str:
+        return f"dense<1.0> : {numbers['type']}" if is_weight(numbers) else numbers[0]
+
+    texts = {key: NUMBERS.sub(ones, text) for key, text in op.attrs.items()}
+    return op if texts == dict(op.attrs) else replace(op, attrs=op.attrs.updated(texts))
+
+
+def _to_ones(uids: Sequence[int], program: Program) -> Program:
+    chosen = set(uids)
+    return program.with_root(
+        map_ops(program.root, lambda op: _with_ones(program, op) if op.uid in chosen else op)
+    )
 
 
 def scrub_names(program: Program) -> Iterator[Edit]:
@@ -43,7 +79,7 @@ def scrub_names(program: Program) -> Iterator[Edit]:
     """
     graph, strings = program.graph, private_strings(program)
     defined = [name for name in private_symbols(program) if not is_declared_only(program, name)]
-    labels = ((each.text, each.role) for each in strings if each.role in STEMS)
+    labels = ((each.text, each.use) for each in strings if each.use in STEMS)
     results = (
         op.uid for op in graph.ops if not NEUTRAL_TUPLE.fullmatch(op.attrs.get("#tuple", ""))
     )
@@ -108,18 +144,18 @@ def _drop_locations(uids: Sequence[int], program: Program) -> Program:
     return with_locations(program, lambda op: "" if op.uid in chosen else op.loc)
 
 
-def _rename_labels(labels: Sequence[tuple[str, Role]], program: Program) -> Program:
+def _rename_labels(labels: Sequence[tuple[str, StringUse]], program: Program) -> Program:
     values = [value for op in program.graph.ops for value in op.values()]
     texts = {op.attrs.text for op in program.graph.ops} | {value.attrs.text for value in values}
     texts |= {leaf.element for value in values for leaf in value.type.leaves()}
     taken = {string[1:-1] for text in texts for string in STRING.findall(text)}
-    fresh = {role: _fresh(stem, taken) for role, stem in STEMS.items()}
-    names = {(text, role): next(fresh[role]) for text, role in labels}
+    fresh = {use: _fresh(stem, taken) for use, stem in STEMS.items()}
+    names = {(text, use): next(fresh[use]) for text, use in labels}
 
     def in_text(text: str, op_name: str = "", key: str = "") -> str:
         pieces, at = [], 0
-        for match, role in strings_in(text, op_name, key):
-            if new := names.get((match[0][1:-1], role)):
+        for match, use in strings_in(text, op_name, key):
+            if new := names.get((match[0][1:-1], use)):
                 is_sized = op_name in SIZED_LABELS and key == "value"
                 pieces += [text[at : match.start() + 1], _filler(match[0]) if is_sized else new]
                 at = match.end() - 1
@@ -153,7 +189,7 @@ def _droppable(program: Program, strings: Sequence[PrivateString]) -> list[tuple
     """Attributes, as key and text, that no op needs in order to be what it is."""
     wanted: dict[tuple[str, str], bool] = {}
     for each in strings:
-        if each.attrs and each.role is Role.UNKNOWN:
+        if each.attrs and each.use is StringUse.UNKNOWN:
             is_the_ops = each.attrs is each.op.attrs and each.op.name in CHOSEN_BY_STRINGS
             is_needed = is_the_ops or each.key in each.attrs.properties or each.key[0] == "#"
             entry = each.key, each.attrs[each.key]

@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
+from reducer.dialects.unverified import UNKNOWN
 from reducer.engine.search.reduction import Reduction
 from reducer.formats import mlir
+from reducer.ir.rewrite import map_ops
 from reducer.passes.private import leftovers, removed_texts
 from tests.programs import PredicateGate, exported, load, render, verified
 
@@ -146,3 +150,59 @@ def test_what_is_attached_to_the_file_is_listed():
 def test_removed_texts_are_those_that_the_result_lacks():
     before, after = one_op('"a.b"() {a = "falcon", b = "eagle", c = @hawk}'), one_op('"a.b"() {b = "eagle"}')  # fmt: skip
     assert removed_texts(before, after) == {"falcon", "hawk"}
+
+
+def unknown(attribute, operands=""):
+    """A program whose one op is of a dialect that no reader knows."""
+    program = mlir.parse(
+        '"builtin.module"() ({\n'
+        '  "func.func"() <{function_type = (f32) -> tensor<64xf32>, sym_name = "main"}> ({\n'
+        "  ^bb0(%x: f32):\n"
+        f'    %0 = "made.up"({operands}) {{{attribute}}} : ({operands and "f32"}) -> tensor<64xf32>\n'
+        '    "func.return"(%0) : (tensor<64xf32>) -> ()\n'
+        "  }) : () -> ()\n}) : () -> ()\n"
+    )
+    root = map_ops(program.root, lambda op: replace(op, attrs=op.attrs.updated({UNKNOWN: ""})))
+    return program.with_root(root)
+
+
+def scrubbed_unverified(program, predicate=lambda program: True):
+    reduction = Reduction(program, PredicateGate(predicate, lambda each: True))
+    reduction.scrub()
+    return leftovers(reduction.best), render(reduction.best)
+
+
+WEIGHTS = f"dense<[{', '.join(['7731.0'] * 63)}, 2.0]> : tensor<64xf32>"
+
+
+@pytest.mark.parametrize(
+    ("attribute", "operands"),
+    [
+        (f"value = {WEIGHTS}", ""),
+        (f'value = dense<"0x{"7731" * 128}"> : tensor<64xf32>', ""),
+        (f"value = {WEIGHTS.replace('.0', '').replace('f32', 'i8')}", ""),
+        (f"filter = {WEIGHTS}", "%x"),
+        (f"parts = [#made.up<{WEIGHTS}>]", "%x"),
+    ],
+)
+def test_the_weights_of_an_unknown_op_go_unless_the_bug_needs_them(attribute, operands):
+    program = unknown(attribute, operands)
+    left, written = scrubbed_unverified(program)
+    assert left == [] and "7731" not in written
+    left, written = scrubbed_unverified(program, lambda each: "7731" in render(each))
+    assert left == ["the data of made.up"] and "7731" in written
+
+
+def test_numbers_that_may_say_what_an_unknown_op_does_stay():
+    settings = "pads = dense<[[0, 3], [1, 2]]> : tensor<2x2xi64>, scales = dense<[1.0, 2.5]> : tensor<2xf32>"
+    left, written = scrubbed_unverified(unknown(settings, "%x"))
+    assert left == [] and settings in written
+
+
+def test_a_constant_that_the_search_never_reached_goes():
+    constant = "%0 = stablehlo.constant dense<[7731.0, 2.0]> : tensor<2xf32>"
+    program = load(
+        f"func.func @main() -> tensor<2xf32> {{\n{constant}\nreturn %0 : tensor<2xf32>\n}}"
+    )
+    left, written, _ = scrubbed(program)
+    assert left == [] and "7.731" not in written

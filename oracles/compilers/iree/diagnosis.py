@@ -38,6 +38,7 @@ def switches_in(help_text: str) -> list[Switch]:
 
 
 class IreeDiagnoser(OptDiagnoser):
+    lists_pipeline = False
     packages = Packages(
         {"iree-compiler": ("iree-runtime=={}",), "iree-base-compiler": ("iree-base-runtime=={}",)},
         oldest="20240129",

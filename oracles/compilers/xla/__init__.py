@@ -2,4 +2,10 @@
 
 from oracles.tracker import Tracker
 
-TRACKER = Tracker("XLA", versions="System info", repository="jax-ml/jax")
+TRACKER = Tracker(
+    "XLA",
+    versions="System info",
+    repository="jax-ml/jax",
+    template="bug-report.yml",
+    also_searched=("openxla/xla",),
+)

@@ -8,12 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from oracles.compilers.xla import hlo_opt
 from oracles.diagnosis import Diagnoser, Packages, PassCommand, PassRun, Probe, Role, Switch, Trace
 from oracles.environment import find_program
 
-OPT_TOOL = "hlo-opt"
 DISABLE = "--xla_disable_hlo_passes="
 START, END = "pipeline-start", "pipeline-end"
+ELIDED = "constant({...})"
+"""XLA parses this into junk values."""
 DUMP_NAME = re.compile(r"(module_\d+)\..*\.(\d{4,})\.[^.]+\.after_([^.]+)\.before_([^.]+)\.txt")
 VERIFIER_ERROR = re.compile(r"^\s*Failed after (.+?)\s*$", re.M)
 SOURCE_TABLE = re.compile(
@@ -127,13 +129,20 @@ class XlaDiagnoser(Diagnoser):
         folder = probe.new_folder()
         # For the pattern `.*`, XLA leaves out the passes that change nothing.
         output = probe.failing_output(
-            f"--xla_dump_to={folder}", "--xla_dump_hlo_pass_re=.+", "--xla_dump_hlo_as_text=true"
+            f"--xla_dump_to={folder}",
+            "--xla_dump_hlo_pass_re=.+",
+            "--xla_dump_hlo_as_text=true",
+            "--xla_dump_large_constants=true",
         )
         return None if output is None else read_trace(folder, output)
 
     def alone(self, run: PassRun) -> Sequence[PassCommand]:
-        program = find_program(OPT_TOOL, self._toolchain) or find_program(OPT_TOOL, None)
-        return [PassCommand(OPT_TOOL, (f"--passes={run.name}",), program)]
+        program = find_program(hlo_opt.NAME, self._toolchain) or find_program(hlo_opt.NAME, None)
+        platform = hlo_opt.platform_for(run.name, self._platform, can_try=bool(program))
+        if not platform or ELIDED in run.before:
+            return ()
+        arguments = (f"--platform={platform}", f"--passes={run.name}")
+        return [PassCommand(hlo_opt.NAME, arguments, program)]
 
     def role(self, name: str) -> Role:
         if REQUIRED_PASS.search(name):

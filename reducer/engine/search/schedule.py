@@ -188,4 +188,7 @@ def polishing(known: Container[Hashable], precision: int) -> Search:
 
 
 def scrubbing() -> Search:
-    return each_edit(scrub.scrub_names, batched=True, renames=True, exhaustive=True)
+    passes = (scrub.scrub_data, scrub.scrub_names)
+    return sequence(
+        [each_edit(each, batched=True, renames=True, exhaustive=True) for each in passes]
+    )

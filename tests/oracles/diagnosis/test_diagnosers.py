@@ -7,7 +7,7 @@ import pytest
 from oracles.compilers.iree import diagnosis as iree
 from oracles.compilers.neuron.diagnosis import NeuronDiagnoser
 from oracles.compilers.xla import diagnosis as xla
-from oracles.diagnosis import Role, mlir
+from oracles.diagnosis import PassRun, Role, mlir
 
 
 def heading(text):
@@ -113,3 +113,35 @@ def test_neuron_goes_down_from_the_users_level_and_never_changes_casts():
     levels = diagnoser.lower_levels(["-O3"])
     assert [each.words for each in levels] == [("--optlevel=2",), ("--optlevel=1",)]
     assert "-O3" in levels[0].also_replaces and not diagnoser.may_drop(["--auto-cast", "none"])
+
+
+def test_options_that_a_heading_lacks_come_from_the_listed_pipeline():
+    listed = (
+        "Pass Manager with 3 passes:\nbuiltin.module(\n  pre-tile{  n=1},\n"
+        "  tile{sizes={8,4} fuse=false},\n  tile{  sizes={2}}\n)\n\n"
+    )
+    module = '"builtin.module"() ({\n}) : () -> ()\n'
+    run = mlir.entering(listed + heading("Before T (tile) ('builtin.module' operation)") + module, "tile")  # fmt: skip
+    assert run.pipelines == (
+        "builtin.module(tile)",
+        "builtin.module(tile{sizes={8,4} fuse=false})",
+        "builtin.module(tile{sizes={2}})",
+    )
+
+
+@pytest.mark.parametrize(
+    ("platform", "name", "before", "works"),
+    [
+        ("cpu", "algsimp", "", True),
+        ("cuda", "algsimp", "", True),
+        ("cpu", "fusion", "", True),
+        ("cuda", "fusion", "", False),
+        ("cpu", "cse", "", False),
+        ("cpu", "algsimp", "c = f32[2,6] constant({...})", False),
+    ],
+)
+def test_hlo_opt_is_given_only_what_it_can_run(platform, name, before, works, monkeypatch):
+    monkeypatch.setattr(xla, "find_program", lambda *_: None)
+    commands = xla.XlaDiagnoser(platform, {}, None).alone(PassRun(name, before))
+    expected = [("--platform=cpu", f"--passes={name}")] if works else []
+    assert [each.arguments for each in commands] == expected
