@@ -27,7 +27,7 @@ __all__ = [
     "was_stored_as",
 ]
 
-VERSION = 2
+VERSION = 3
 """Goes up whenever the same output gives another signature. Store it beside any that is kept."""
 
 MISMATCH = re.compile(r"^MISMATCH: (.*); at least (\S+) times the tolerance", re.M)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from oracles.outcome import Signature
 from oracles.signatures.frames import MAX_FRAMES
-from oracles.signatures.masking import NAME, mask
+from oracles.signatures.masking import NAME, mask, without_bare_names
 
 MOST_VARYING = 0.5
 """The share of its words in which a message may differ, and still be the same one."""
@@ -35,11 +35,19 @@ def generalized(first: Signature, second: Signature) -> Signature | None:
     return replace(first, message=message, detail=detail)
 
 
+def remasked(stored: Signature) -> Signature:
+    """A signature of version 2, without the names that only version 3 hides."""
+    message, detail = map(without_bare_names, (stored.message, stored.detail))
+    return replace(stored, message=message, detail=detail if " " in detail else stored.detail)
+
+
 def was_stored_as(today: Signature, stored: Signature) -> bool:
-    """Whether version 1 of the rules could have given `stored` for this failure, in any release.
+    """Whether earlier rules could have given `stored` for this failure, in any release.
 
     Today's may hide more or less of the message, and may add a pass and a detail.
     """
+    if remasked(stored).stable == today.stable:
+        return True
     named = [list(each.named_frames) for each in (stored, today)]
     if today.frames[MAX_FRAMES:-1]:
         del named[1][0]  # The first name below unnamed frames was not kept.

@@ -58,6 +58,27 @@ EMPTY_LIST = re.compile(r"(?<![\w>)])(?:\[\]|\(\))|\{\}|[\[(] ?(?:\?|N),? ?[\])]
 NESTED_LIST = re.compile(r"\((<type>)\)|\[(\[N\])\]|\{(\{N\})\}|\((\(N\)),?\)")
 MOST_NESTING = 8
 
+_JOINED_OPCODE = (
+    r"all_(?:gather|reduce|to_all)|batch_norm_(?:grad|inference|training)|bitcast_convert"
+    r"|collective_permute|custom_call|dynamic(?:_update)?_slice|get_tuple_element|opt_barrier"
+    r"|reduce_(?:precision|scatter|window)|rng_bit_generator|select_and_scatter|triangular_solve"
+)
+_OPCODE = _JOINED_OPCODE.replace("_", "[_-]") + (
+    r"|abs|add|atan2|bitcast|broadcast|call|ceil|clamp|compare|concatenate|conditional|constant"
+    r"|convert|convolution|copy|cosine|divide|dot|exponential|floor|fusion|gather|iota|log|logistic"
+    r"|maximum|minimum|multiply|negate|pad|parameter|power|reduce|remainder|reshape|reverse|rng"
+    r"|rsqrt|scatter|select|sign|sine|slice|sort|sqrt|subtract|tanh|transpose|tuple"
+)
+NAME_BEFORE_SHAPE = re.compile(r'(?<=")(?<!vs ")[\w-]+(?=" \(?<type>)')
+"""After `vs` stands what a pass has just made. It is not yet numbered, and tells which rewrite."""
+OPCODE_AS_NAME = re.compile(
+    r"""(\b(?i:instruction|tensor|buffer|value|memloc|location|named?|found):? ['"`]?)"""
+    rf"(?:{_OPCODE})(?:_\w+)?(?![\w(-]|\.\w| op)"
+    rf"|(?<![\w.'`-])(?:{_JOINED_OPCODE})(?![\w(]|\.\w| op)"
+)
+"""After a word that brings in a name, or with the underscores that only a name has."""
+ABOUT_A_KIND = re.compile(r"support|implement|legaliz|lower|handle|opcode|unknown|invalid", re.I)
+
 
 def shortened(text: str) -> str:
     """Patterns may take time that is quadratic in the length of a word, such as a constant."""
@@ -87,8 +108,17 @@ def mask(text: str) -> str:
         (LETTERED_NUMBER, "N"),
     ):
         text = pattern.sub(replacement, text)
-    text = _collapse_lists(GLUED_NUMBER.sub(_without_number, text))
+    text = without_bare_names(_collapse_lists(GLUED_NUMBER.sub(_without_number, text)))
     return " ".join(word[:MAX_WORD] for word in text.split()[:MAX_WORDS])
+
+
+def without_bare_names(masked: str) -> str:
+    """XLA names the first instruction of a kind by its opcode alone: `add`, and then `add.1`.
+
+    Only the words around it tell such a name from the kind of op, which must stay.
+    """
+    masked = NAME_BEFORE_SHAPE.sub(NAME, masked)
+    return masked if ABOUT_A_KIND.search(masked) else OPCODE_AS_NAME.sub(rf"\1{NAME}", masked)
 
 
 def _without_number(word: re.Match[str]) -> str:

@@ -2,25 +2,43 @@
 
 from __future__ import annotations
 
+import re
 import signal
 from dataclasses import replace
 
-from oracles.outcome import Outcome, is_named
+from oracles.outcome import Outcome, Signature, is_named
 from oracles.signatures import signatures_of
 from oracles.signatures.details import named_stage
 from oracles.signatures.frames import MAX_FRAMES
-from oracles.signatures.likeness import was_stored_as
+from oracles.signatures.likeness import remasked, was_stored_as
 from oracles.signatures.setup_errors import as_setup_error
 
+NEW_IN_OUTPUT = re.compile(r"Source Kernel|Broken pipe|\] Unspecified")
+LOGGED_FRAME = re.compile(r"\w+\.\w+")
+"""Version 3 reads these errors of neuronx-cc, and the Python frames of its log, in another way."""
 
-def reread(outcome: Outcome) -> Outcome | None:
-    """With today's signatures. None if its output does not show what they are.
 
-    That is so if an oracle read it in a way of its own, as from a log.
+def reread(outcome: Outcome, version: int = 1, *, is_whole: bool = True) -> Outcome | None:
+    """With today's signatures. None if what was stored under `version` does not tell them.
+
+    `is_whole` says that the stored output has not been shortened.
     """
     stored = outcome.signature
     if stored is None or stored.kind in ("accepted", "hang"):
         return outcome
+    if version == 2:
+        if NEW_IN_OUTPUT.search(outcome.output) or any(map(LOGGED_FRAME.fullmatch, stored.frames)):
+            return None
+        others = tuple(map(remasked, outcome.others))
+        return replace(outcome, signature=remasked(stored), others=others)
+    # What was left out may hold a detail. A signal has none.
+    if not is_whole and stored.kind in ("diagnostic", "check"):
+        return None
+    return _from_output(outcome, stored)
+
+
+def _from_output(outcome: Outcome, stored: Signature) -> Outcome | None:
+    """None if an oracle read the failure in a way of its own, as from a log."""
     if as_setup_error(outcome):
         return None
     # The exit status was not stored, but it is in the code wherever it mattered.

@@ -212,7 +212,7 @@ class Night:
             self._cut_off[case.key] = case, seconds
             return "out of time."
         earlier = self._history.verdict(case.key)
-        formerly = earlier.formerly or earlier.signature if earlier else None
+        formerly = (earlier.signature or earlier.formerly) if earlier else None
         verdict = replace(verdict, rules=signatures.VERSION, formerly=formerly)
         self._verdicts[case.key] = verdict
         if isinstance(reply, Triaged) or (isinstance(reply, Failed) and reply.lasting):

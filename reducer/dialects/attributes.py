@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from reducer.dialects.placement import is_manual
-from reducer.dialects.unverified import is_unverified
+from reducer.dialects.unverified import is_opaque_kernel, is_unverified
 from reducer.ir import Attrs, Op
 
 OPTIONAL = frozenset(
@@ -32,6 +32,8 @@ REMARKS = frozenset({"onnx.name", "torch.onnx.name", "onnx_node_name"})
 
 def is_optional(op: Op, key: str) -> bool:
     if key in RECOMPUTED or key in CONTEXT or (op.name, key) in REQUIRED:
+        return False
+    if key == "backend_config" and is_opaque_kernel(op):
         return False
     if is_unverified(op):
         return key in REMARKS

@@ -8,7 +8,7 @@ from dataclasses import replace
 from reducer.dialects import onnx
 from reducer.dialects.names import known_as, named, xla
 from reducer.dialects.structure import REARRANGING
-from reducer.dialects.unverified import is_unverified
+from reducer.dialects.unverified import is_opaque_kernel, is_unverified
 from reducer.ir import Op, Type
 
 FLOAT = re.compile(r"(?:b|t)?f\d+\w*|complex<\w+>")
@@ -56,7 +56,9 @@ def holding(type: Type, new: str, old: str | None = None) -> Type:
 
 
 def is_type_bound(op: Op) -> bool:
-    return op.name in TYPE_BOUND or (is_unverified(op) and known_as(op) not in onnx.UNDERSTOOD)
+    if op.name in TYPE_BOUND or is_opaque_kernel(op):
+        return True
+    return is_unverified(op) and known_as(op) not in onnx.UNDERSTOOD
 
 
 def plain_element(type: Type) -> str:

@@ -57,6 +57,10 @@ class Format(abc.ABC):
     def as_given(self, program: Program, converted: bytes) -> bytes:
         """What `to_proto` made of `program`, fit for old compilers and true to the input."""
 
+    def location_texts(self, program: Program, location: str) -> Iterator[str]:
+        """The text of a location of `program`, and of those that it refers to."""
+        yield location
+
     def op_text(self, op: Op) -> str:
         """Its name as the text spells it."""
         return op.name

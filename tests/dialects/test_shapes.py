@@ -2,6 +2,9 @@ import pytest
 
 from reducer.dialects.shapes import Guessing, ShapeSystem
 from reducer.engine.search.order import is_smaller, size_of
+from reducer.formats.hlo import reader as hlo_reader
+from reducer.passes.attributes import drop_attributes
+from reducer.passes.element_types import plain_types
 from tests import zoo
 from tests.programs import exported, extents, first, load, reduced, verified
 
@@ -151,3 +154,15 @@ func.func @main(%x: tensor<100x30xf32>) -> tensor<30x100xf32> {
     system = ShapeSystem(program, Guessing.RELATED)
     narrow = system.shrunk(next(each for each in system.shrinkable() if each.size == 30), 3)
     assert "{width = 3 : i64} : (tensor<100x3xf32>) -> tensor<3x100xf32>" in verified(narrow)
+
+
+@pytest.mark.parametrize(("config", "is_kept"), [(', backend_config="e30="', True), ("", False)])
+def test_a_neuron_kernel_keeps_its_shapes_its_types_and_its_config(config, is_kept):
+    program = hlo_reader.parse(
+        "HloModule m\nENTRY main {\n  x = bf16[8] parameter(0)\n  ROOT k = bf16[8] custom-call(x), "
+        f'custom_call_target="AwsNeuronCustomNativeKernel"{config}\n}}'
+    )
+    assert (not list(plain_types(program))) == is_kept
+    assert not list(drop_attributes(program))
+    extents = ShapeSystem(program, Guessing.EQUAL).unknowns.extents
+    assert all(extent.root.pinned for extent in extents) == is_kept

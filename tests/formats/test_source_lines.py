@@ -73,3 +73,22 @@ def test_hlo_tables_and_metadata(parents):
 def test_an_alias_is_followed_once():
     aliases = {f"#l{n}": f"loc(fused[#l{n + 1}, #l{n + 1}])" for n in range(5000)}
     assert list(mlir_lines("loc(#l0)", {**aliases, "#l5000": 'loc("a.py":1:2)'})) == [("a.py", 1)]
+
+
+def test_without_a_line_the_pytorch_op_is_named():
+    program = hlo.reader.parse(
+        """HloModule m
+ENTRY main {
+  x = f32[3] parameter(0)
+  a = f32[3] tanh(x), metadata={op_type="aten__gelu" op_name="aten__gelu"}
+  b = f32[3] multiply(a, x), metadata={op_type="aten__gelu" source_file="/v/site-packages/t.py" source_line=3}
+  ROOT c = f32[3] sine(b), metadata={op_type="aten__sin" source_file="net.py" source_line=7}
+}"""
+    )
+    assert source_lines(program, program) == ["net.py:7 (sine)", "aten::gelu (tanh, multiply)"]
+
+
+def test_the_pytorch_op_is_found_behind_an_alias():
+    text = MLIR.replace('"net"("USER":2:11 to :19)', '"aten__mm"').replace("USER", "a.txt")
+    program = mlir.reader.parse(text)
+    assert source_lines(program, program) == ["aten::mm (a.dot)"]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from click import unstyle
 
-from oracles.compilers.neuron.setup_errors import KILLED, complaint_in
+from oracles.compilers.neuron.setup_errors import BROKEN_PIPE, KILLED, complaint_in, page_of
 from oracles.outcome import Outcome, Signature
 from oracles.process import Finished
 from oracles.signatures import bare_outcome
@@ -61,8 +61,15 @@ PASS_EVENT = re.compile(
 SUBGRAPH = re.compile(r"\b(?:nc\d+/)?sg\w*\d")
 ITERATION = re.compile(r"_iteration_\d+$")
 PYTHON_FRAME = re.compile(
-    r'File "[^"\n]{0,300}?neuronxcc/(?!driver/|logging/)[^"\n]*", line \d+,? in ([\w.]+)'
+    r'File "[^"\n]{0,300}?neuronxcc/(?!driver/|logging/'
+    r'|starfish/penguin/(?:Penguin|Frontend|Compile|DotTransform)\.py")'
+    r'[^"\n]*", line \d+,? in ([\w.]+)'
 )
+"""Not those that start passes, wait for workers or throw again, which every bug has."""
+NEXT_TRACEBACK = re.compile(r"The above exception was|During handling of|Internal details:")
+INNERMOST_FIRST = "(most recent call first)"
+SOURCE_KERNEL = re.compile(r'\bSource Kernel "?([\w.]+)')
+NO_WORDS = re.compile(r"(?:Unhandled exception with message: *)?Unspecified\W*$", re.I)
 
 MEMORY_LOCATION = re.compile(r"\{[^{}]*\}@(\w+).*")
 ACCESS_PATTERN = re.compile(r"\{[-\d{}\[\], ]{0,40}\+[-\d{}\[\],+ ]{0,400}\}(?:\[\d+\])?")
@@ -83,12 +90,14 @@ _LOG_BYTES = 1 << 20
 
 def failure_of(finished: Finished, log_file: Path) -> Outcome:
     """The outcome of a run that ended without a NEFF."""
-    outcome, log = bare_outcome(finished), _tail(log_file)
+    outcome, log = bare_outcome(finished), tail(log_file)
     if DISK_FULL.search(finished.output) or DISK_FULL.search(log):
         return on_full_disk(outcome)
     errors = _with_ending(read_errors(finished.output, log), finished)
     if complaint := complaint_in(errors):
-        return replace(outcome, status=complaint.status, others=(*errors,), advice=complaint.advice)
+        pages = [page for error in errors if complaint.covers(error) and (page := page_of(error))]
+        advice = f"{complaint.advice} See {pages[0]}" if pages else complaint.advice
+        return replace(outcome, status=complaint.status, others=(*errors,), advice=advice)
     return replace(outcome, status="failed", signature=errors[0], others=(*errors[1:],))
 
 
@@ -100,10 +109,13 @@ def read_errors(output: str, log: str) -> list[Signature]:
     errors = _errors_in(output)
     if not errors or errors[0].weak:
         errors = _with_log(errors, output, log)
+    others = [error for error in errors if not BROKEN_PIPE.covers(error)]
+    if any(error.code or error.place or error.kind == "signal" for error in others):
+        errors = others  # The pipe broke because something else had ended.
     return errors[:_MAX_ERRORS]
 
 
-def _tail(log: Path) -> str:
+def tail(log: Path) -> str:
     try:
         with log.open("rb") as stream:
             stream.seek(max(log.stat().st_size - _LOG_BYTES, 0))
@@ -139,7 +151,7 @@ def _errors_in(text: str) -> list[Signature]:
         ):
             error = _error(line)
             is_bare = len(line.split()) < 3 and not EXCEPTION.sub("", line).strip()
-            loose.append(replace(error, weak=error.weak or is_bare))
+            loose.append(replace(error, weak=error.weak or is_bare or BROKEN_PIPE.covers(error)))
     return sorted(dict.fromkeys(shaped + loose), key=lambda error: (error.weak, not error.code))
 
 
@@ -152,8 +164,7 @@ def _with_log(errors: list[Signature], output: str, log: str) -> list[Signature]
     is_outer = first.kind == "signal" or not first.code
     if cause is not first and is_outer and (cause.code or cause.place):
         return [cause, *errors[:1], *others]
-    functions = PYTHON_FRAME.findall(log) or PYTHON_FRAME.findall(output)
-    frames = tuple(".".join(name.split(".")[-2:]) for name in functions[-1:])
+    frames = _innermost_frame(log) or _innermost_frame(output)
     completed = replace(
         cause,
         code=cause.code if is_outer else first.code,
@@ -162,6 +173,15 @@ def _with_log(errors: list[Signature], output: str, log: str) -> list[Signature]
         weak=cause.weak and not frames,
     )
     return [completed, *others]
+
+
+def _innermost_frame(text: str) -> tuple[str, ...]:
+    """Of the first exception in a chain. The later ones only report it."""
+    for traceback in NEXT_TRACEBACK.split(text):
+        if functions := PYTHON_FRAME.findall(traceback):
+            name = functions[0] if INNERMOST_FIRST in traceback else functions[-1]
+            return (".".join(name.split(".")[-2:]),)
+    return ()
 
 
 def _running_pass(log: str) -> str:
@@ -243,8 +263,10 @@ def _coded_error(code: str, text: str, following: Sequence[str]) -> Signature:
     if text.endswith(":") and _error(text).weak:
         text = " ".join([text, *following[:1]])
     error = _error(" ".join(filter(None, (text, fields.get("Reason")))))
-    detail = " ".join(filter(None, (error.detail, fields.get("Opcode"))))
-    return replace(error, code=code, stage=stage, detail=detail)
+    kernel = SOURCE_KERNEL.search("\n".join([text, *following]))
+    detail = " ".join(filter(None, (error.detail, fields.get("Opcode"), kernel and kernel[1])))
+    weak = error.weak or bool(NO_WORDS.match(text) and not fields and not kernel)
+    return replace(error, code=code, stage=stage, detail=detail, weak=weak)
 
 
 def _code(code: str) -> str:

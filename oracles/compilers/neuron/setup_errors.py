@@ -1,4 +1,4 @@
-"""The failures of neuronx-cc that are not worth reducing, and what to do about each."""
+"""The failures of neuronx-cc that are not worth reducing, and where to read up on a code."""
 
 from __future__ import annotations
 
@@ -33,6 +33,12 @@ KILLED = Complaint(
     codes=("F137", "SIGKILL"),
     phrases=("std::bad_alloc", "MemoryError", "Cannot allocate memory"),
 )
+BROKEN_PIPE = Complaint(
+    "setup",
+    "neuronx-cc lost the process that it wrote to (a broken pipe), which is no bug in compiling "
+    "this program. It follows when the caller is killed or interrupted.",
+    phrases=("Broken pipe", "BrokenPipeError"),
+)
 COMPLAINTS = (
     KILLED,
     Complaint(
@@ -64,6 +70,11 @@ COMPLAINTS = (
     ),
     Complaint(
         "setup",
+        "An NKI kernel was traced for another --logical-nc-config. Give that one after `--`.",
+        codes=("EVRF066",),
+    ),
+    Complaint(
+        "setup",
         "The proto has 64-bit instruction ids, which current jaxlib writes and neuronx-cc cannot "
         "read. Use the module from the Neuron cache, or the jax release of your Neuron SDK.",
         phrases=("unique_id_", "id > INT_MAX"),
@@ -89,7 +100,21 @@ COMPLAINTS = (
         "neuronx-cc cannot open its files. Check the permissions of TMPDIR, and `ulimit -n`.",
         phrases=("Permission denied", "Read-only file system", "Too many open files"),
     ),
+    BROKEN_PIPE,
 )
+
+PAGES = "https://awsdocs-neuron.readthedocs-hosted.com/en/latest/compiler/error-codes"
+DOCUMENTED = {
+    *("EARG001", "EBIR023", "EBVF030", "EDVR003", "EDVR004", "EHCA005", "EMOD025", "ENKI003"),
+    *("EOOM001", "EOOM002", "ESFH002", "ESPP004", "ESPP047", "EUOC002", "EXSP001", "EXTP004"),
+    *(f"EVRF{n:03}" for n in (1, 4, 5, 6, 7, 9, 10, 11, 13, 15, 16, 17, 18, 19, 22, 24, 31)),
+    *(f"EVRF{n:03}" for n in range(35, 67)),
+}
+"""The codes that have a page in the SDK's manual. Most internal errors have none."""
+
+
+def page_of(error: Signature) -> str:
+    return f"{PAGES}/{error.code}.html" if error.code in DOCUMENTED else ""
 
 
 def complaint_in(errors: list[Signature]) -> Complaint | None:

@@ -14,7 +14,7 @@ from reducer.dialects.shapes.site import NoRule, Site, Unknowns
 from reducer.dialects.shapes.solver import Sizes, Solver
 from reducer.dialects.shapes.table import rule_for
 from reducer.dialects.structure import LISTS
-from reducer.dialects.unverified import is_unverified
+from reducer.dialects.unverified import is_opaque_kernel, is_unverified
 from reducer.ir import Attrs, Op, Program, Type, Value
 from reducer.ir.rewrite import map_ops, substitute, with_ports
 
@@ -56,7 +56,7 @@ class ShapeSystem:
             site = Site(self.unknowns, site.op)
         if site.everything():
             self.unruled.append(site.op)
-        if guessing is Guessing.NEVER or is_unverified(site.op):
+        if guessing is Guessing.NEVER or is_unverified(site.op) or is_opaque_kernel(site.op):
             for extent in site.everything():
                 extent.pin()
         else:

@@ -56,6 +56,15 @@ class Mlir(Format):
     def stacks(self, program: Program) -> Callable[[str], Iterator[SourceLine]]:
         return partial(source_lines, aliases=program.extras.locations)
 
+    def location_texts(self, program: Program, location: str) -> Iterator[str]:
+        aliases, pending, seen = program.extras.locations, [location], set()
+        for text in pending:
+            yield text
+            for match in PLACE.finditer(text):
+                if match[3] in aliases and match[3] not in seen:
+                    seen.add(match[3])
+                    pending.append(aliases[match[3]])
+
     def pipeline(self, program: Program) -> str | None:
         passes: str | None = program.extras.pipeline
         return passes

@@ -295,3 +295,65 @@ def test_a_failure_of_every_program_is_a_broken_installation(failure):
     assert "installation is broken" in unless_every_program_fails(bug, bug).advice
     assert unless_every_program_fails(bug, other) is bug
     assert unless_every_program_fails(silent, silent) is silent
+
+
+def ended(tmp_path, output, log=""):
+    (tmp_path / "log").write_text(log)
+    return failure_of(Finished(70, output=output), tmp_path / "log")
+
+
+PIPE = "Process Process-1:1:\nBrokenPipeError: [Errno 32] Broken pipe\n[Errno 32] Broken pipe\n"
+
+
+def test_a_broken_pipe_is_no_bug_and_hides_none(tmp_path):
+    outcome = ended(tmp_path, PIPE, LOG)
+    assert outcome.status == "setup" and "broken pipe" in outcome.advice
+    assert ended(tmp_path, PIPE + ABNORMAL, LOG).signature == first(ABNORMAL, LOG)
+    assert ended(tmp_path, PIPE, outputs("memset")[0]).signature == first(outputs("memset")[0])
+
+
+def frames(*places):
+    lines = (
+        f'  File "neuronxcc/starfish/penguin/{file}.py", line 7, in n.{name}'
+        for file, name in places
+    )
+    return "".join(f"ERROR 3 [neuronxcc.driver.CommandDriver]: {line}\n" for line in lines)
+
+
+def test_the_innermost_frame_is_that_of_the_first_exception():
+    log = (
+        frames(("Frontend", "Frontend.parallelCompile"), ("passes/Tile", "Tile.split"))
+        + "The above exception was the direct cause of the following exception:\n"
+        + frames(("passes/Wrap", "Wrap.report"), ("DotTransform", "DotTransform.rethrow_exception"))
+    )
+    assert first("[TEN404] Internal tensorizer error", LOG + log).frames == ("Tile.split",)
+
+
+def test_waiting_for_a_killed_worker_is_no_frame():
+    output = "A process in the process pool was terminated abruptly"
+    error = first(output, LOG + frames(("Frontend", "Frontend.parallelCompileSubGraphs")))
+    assert (error.stage, error.frames, error.weak) == ("TensorInitialization", (), True)
+
+
+def test_a_dump_on_a_fault_lists_the_innermost_frame_first():
+    output = "Fatal Python error: Aborted\nCurrent thread 0x1 (most recent call first):\n"
+    output += (
+        '  File "/v/neuronxcc/a.py", line 2 in inner\n  File "/v/neuronxcc/a.py", line 9 in outer\n'
+    )
+    assert first(output).frames == ("inner",)
+
+
+def test_an_unspecified_error_takes_its_pass_from_the_log():
+    error = first(f"[INTERNAL_ERROR] [NCC_IXCG111] Unspecified{TICKET}", LOG)
+    assert (error.stage, error.weak) == ("TensorInitialization", True)
+
+
+def test_the_compilers_own_kernels_tell_bugs_apart():
+    text = '[NCC_IBIR243] Out of bounds\n  (Copy: U-a_0) Source Kernel "neuronxcc.nkl.{}"'
+    assert first(text.format("pool")).detail == "neuronxcc.nkl.pool"
+    assert first(text.format("pool")) != first(text.format("pad"))
+
+
+def test_advice_links_a_page_only_where_there_is_one(tmp_path):
+    assert ended(tmp_path, "[NCC_EOOM001] needs 40GB").advice.endswith("error-codes/EOOM001.html")
+    assert "http" not in ended(tmp_path, "[NCC_EXTP003] too many").advice

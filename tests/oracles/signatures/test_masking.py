@@ -35,6 +35,12 @@ SAME = [
     ("shape (64, 32) strides [[8, 2], [1, 4]]", "shape () strides [[1, 1]]"),
     ("in tmpab12cd and tmp.XyZkPq as k3j9x", "in tmpqzxwvu_k and tmp.a1B2c3 as f7a77"),
     ("\x1b[1;31merror\x1b[0m:  a\n b", "error: a b"),
+    ('"sum.43" (f32[8]{0}) vs "add" (f32[9]{0})', '"reduce-window" (f32[1]) vs "add" (f32[2])'),
+    ("but found custom_call.17 live.", "but found custom_call live."),
+    ("but found add.2 live", "but found transpose live"),
+    ("no room for all_reduce.3 here", "no room for all_reduce here"),
+    ("in instruction 'dynamic-slice.9'", "in instruction 'dynamic-slice'"),
+    ("Undefined SB Memloc dot.4_set", "Undefined SB Memloc dot_set"),
 ]
 DIFFERENT = [
     ("'tensor.empty' op failed", "'tensor.pad' op failed"),
@@ -48,6 +54,10 @@ DIFFERENT = [
     ("cannot lower conv2d", "cannot lower conv3d"),
     ("cannot lower buf1", "cannot lower reg1"),
     ("for gfx942", "for gfx1100"),
+    ("Unsupported instruction sort", "Unsupported instruction gather"),
+    ("reduce_window is not implemented", "all_reduce is not implemented"),
+    ("'stablehlo.all_reduce' op failed", "'stablehlo.all_gather' op failed"),
+    ("found to be used with operator multiply", "found to be used with operator dot"),
 ]
 
 
