@@ -19,6 +19,25 @@ REACHES_OUT = re.compile(
     r"|path|dir|directory|library|reproducer|\w*file(?:name)?s?)(?![a-z])",
     re.IGNORECASE,
 )
+RELATIVE_PATH = re.compile(r"(?<![\w./+-])(?:\./)?([\w.+-]+)(/?)")
+# Dumps would be written for every candidate, and our driver sets the number of devices.
+NOT_INHERITED = re.compile(r"--xla_dump_|--xla_force_host_platform_device_count")
+
+
+def xla_flags_text(value: str) -> str | None:
+    """XLA_FLAGS holds flags, or else the name of a file that does. None if that is unreadable."""
+    if not value.strip() or value.lstrip().startswith("-"):
+        return value
+    try:
+        return Path(value).read_text(errors="replace")
+    except (OSError, ValueError):
+        return None
+
+
+def xla_flags_in(value: str) -> list[str]:
+    """Those of XLA_FLAGS that candidates are compiled with."""
+    words = (xla_flags_text(value) or "").split()
+    return [word for word in words if word.startswith("--") and not NOT_INHERITED.match(word)]
 
 
 def group_flags(flags: Sequence[str]) -> list[tuple[str, ...]]:

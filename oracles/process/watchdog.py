@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -66,6 +67,13 @@ class Watchdog:
             self.process.wait()
             self._start()
             os.write(self._pipe, "".join(f"+{group}\n" for group in self._groups).encode())
+
+    def dismiss(self) -> None:
+        """End it without its sweep of processes."""
+        self.process.kill()
+        self.process.wait()
+        self.release()
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def release(self) -> None:
         """Close our end. It takes no lock, since a forked child may inherit one that is held."""

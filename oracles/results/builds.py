@@ -9,6 +9,7 @@ from pathlib import Path
 from oracles import process, standalone
 from oracles.environment import find_python, inspect, own_environment
 from oracles.errors import SetupError
+from oracles.flag_files import with_private_files
 from oracles.outcome import Outcome
 from oracles.process import Finished, Limits
 from oracles.signatures import bare_outcome, outcome_of
@@ -73,7 +74,8 @@ def with_iree(python: Path, compiler: Path, flags: Sequence[str]) -> Launch:
     """`python` imports IREE's runtime."""
 
     def launch(file: Path, options: Sequence[str], folder: Path, limits: Limits) -> Finished:
-        argv = [python, IREE_RUNNER, *options, "--", compiler, file.absolute(), *flags]
+        argv = [python, IREE_RUNNER, *options, "--", compiler, file.absolute()]
+        argv += with_private_files(flags, folder)
         env = {**offsets_only_environment(), "TMPDIR": str(folder)}
         return process.run(list(map(str, argv)), cwd=folder, limits=limits, env=env)
 

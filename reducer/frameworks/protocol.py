@@ -32,6 +32,10 @@ class Recorded:
     """Those that it was compiling or running when it failed."""
     ran: Sequence[Source] = ()
     """Those that ran to their end. They are asked for only under --run."""
+    healthy: int = 0
+    """How many were seen to compile, and not seen to fail."""
+    notes: Sequence[str] = ()
+    """What could not be recorded, and why."""
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from functools import partial
 
 from reducer.faults import guarded
 from reducer.frameworks.jax.framework import Jax
+from reducer.frameworks.neuron.framework import Neuron
 from reducer.frameworks.protocol import Framework, Reduced, ReproChecks
 from reducer.output.python_repro import PythonRepro
 
-FRAMEWORKS: tuple[Framework, ...] = (Jax(),)
+FRAMEWORKS: tuple[Framework, ...] = (Neuron(), Jax())
 """Where several record one failure or can write a repro, the earlier is preferred."""
 
 

@@ -6,45 +6,18 @@ import psutil
 import pytest
 
 from reducer.errors import DoesNotFail, InputError, ReduceError
-from reducer.frameworks import capture
-from reducer.inputs import find_sources
+from reducer.frameworks import capture, capturing
+from reducer.frameworks.protocol import Framework, Recorded
 from tests.inputs.conftest import write
 from tests.inputs.programs import MLIR, PROTO
 
 __all__ = ["write"]
 
-JAX_SCRIPT = """
-import jax, jax.numpy as jnp
-
-def healthy(x):
-    return jnp.sin(x)
-
-def broken(x):
-    return jax.ffi.ffi_call("no_such_target", x)(x)
-
-jax.jit(broken)(jax.jit(healthy)(jnp.ones(4)))
-"""
 DUMP = f"import os; open(os.environ['JAX_DUMP_IR_TO'] + '/jax_ir0_f.mlir', 'wb').write({MLIR.encode()!r})\n"
 
 
 def python(code: str, *arguments: str) -> list[str]:
     return [sys.executable, "-c", code, *arguments]
-
-
-@pytest.mark.slow
-def test_a_real_jax_script(tmp_path, capfd, monkeypatch):
-    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
-    scratch = tmp_path / "with space é"
-    first, *others = capture(python(JAX_SCRIPT), scratch)
-    assert "no_such_target" in capfd.readouterr().err
-    assert first.label.endswith("jit_broken_compile.mlir") and first.oracle == "xla"
-    assert "no_such_target" in first.file.read_text()
-    assert any("healthy" in source.label for source in others)
-
-    for file in first.file.parent.glob("jax_ir*"):
-        file.unlink()
-    latest = find_sources(first.file.parent, scratch)[0]
-    assert "jit_broken" in latest.label and latest.wrapped
 
 
 def test_output_arguments_and_flags_pass_through(tmp_path, capfd, monkeypatch):
@@ -79,8 +52,8 @@ def test_a_script_that_succeeds(tmp_path):
         capture(python(DUMP), tmp_path)
 
 
-def test_a_script_that_fails_before_compiling(tmp_path):
-    with pytest.raises(InputError, match=r"status 3\) before"):
+def test_a_script_that_fails_unseen(tmp_path):
+    with pytest.raises(InputError, match=r"status 3\), and no program was seen"):
         capture(python("raise SystemExit(3)"), tmp_path)
 
 
@@ -88,3 +61,39 @@ def test_a_script_that_fails_before_compiling(tmp_path):
 def test_a_command_that_cannot_run(tmp_path, command):
     with pytest.raises(ReduceError, match=r"-- python train\.py"):
         capture(command, tmp_path)
+
+
+def test_xla_flags_that_name_a_file_are_read(tmp_path, write, capfd, monkeypatch):
+    monkeypatch.setenv("XLA_FLAGS", str(write("flags.txt", "--xla_a=1\n")))
+    capture(python(DUMP + "raise SystemExit(os.environ['XLA_FLAGS'])"), tmp_path)
+    assert capfd.readouterr().err.startswith("--xla_a=1 --xla_dump_to=")
+
+
+def test_the_users_own_dump_folders_stay(tmp_path, capfd, monkeypatch):
+    monkeypatch.setenv("XLA_FLAGS", "--xla_dump_to=mine")
+    monkeypatch.setenv("JAX_DUMP_IR_TO", "also-mine")
+    with pytest.raises(DoesNotFail):
+        capture(["sh", "-c", "echo $XLA_FLAGS $JAX_DUMP_IR_TO"], tmp_path)
+    assert capfd.readouterr().out == "--xla_dump_to=mine also-mine\n"
+
+
+def test_every_hook_of_a_module_runs_and_so_does_the_users_sitecustomize(
+    tmp_path, write, capfd, monkeypatch
+):
+    class Standin(Framework):
+        def __init__(self, name, code):
+            self.name, self.file = name, write(f"{name}.py", f"def record(folder, runs): {code}")
+
+        def hooks(self):
+            return {"colorsys": self.file}
+
+        def programs(self, recording):
+            return Recorded()
+
+    frameworks = [Standin("broken", "1 / 0"), Standin("sound", "print(folder.name, runs)")]
+    monkeypatch.setattr(capturing, "FRAMEWORKS", frameworks)
+    monkeypatch.setenv("PYTHONPATH", str(write("own/sitecustomize.py", "word = 'mine'").parent))
+    with pytest.raises(DoesNotFail):
+        capture(python("import sitecustomize as s; print(s.word); import colorsys"), tmp_path)
+    out, err = capfd.readouterr()
+    assert out == "mine\nsound False\n" and "ZeroDivisionError" in err

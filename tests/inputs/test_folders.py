@@ -77,7 +77,8 @@ def test_an_xla_dump_gives_each_module_its_flags(write, find):
         )
     )
     assert "Left out the recorded flag '--xla_gpu_ptx_file=a.ptx'" in flagged.notes[1]
-    assert (plain.flags, plain.notes) == ((), ())
+    assert "set to nothing" in flagged.notes[-1]
+    assert not plain.flags and "does not record" in plain.notes[0]
 
 
 def test_an_unreadable_dump_is_skipped_with_a_note(write, find):
@@ -86,7 +87,7 @@ def test_an_unreadable_dump_is_skipped_with_a_note(write, find):
         find(file.parent)
     write("jax_ir0000_jit_f_compile.mlir", MLIR)
     [source] = find(file.parent)
-    assert source.notes[0].startswith(f"Skipped {file}: is empty")
+    assert source.notes[-1].startswith(f"Skipped {file}: is empty")
 
 
 def test_an_ordinary_folder_must_hold_one_program(write, find):

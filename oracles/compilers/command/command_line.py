@@ -27,6 +27,7 @@ from oracles.flags import (
     FILE_MARK,
     OPTION,
     PROGRAM_SUFFIXES,
+    RELATIVE_PATH,
     anchor_paths,
     bundle_paths,
     group_flags,
@@ -42,8 +43,6 @@ SIBLING_TOOL = re.compile(r"([\w.-]+)-(?:compile|translate|run-mlir|runner|lsp-s
 INTERPRETER = re.compile(r"python[\d.]*|(?:ba|da|z)?sh|perl|env")
 DIALECT_FLAG = re.compile(r"--?(?:load-dialect-plugin|load-pass-plugin|irdl-file|no-implicit-mod)")
 MAX_COPIED_BYTES = 1 << 26
-
-RELATIVE_PATH = re.compile(r"(?<![\w./+-])(?:\./)?([\w.+-]+)(/?)")
 
 
 @dataclass(frozen=True)

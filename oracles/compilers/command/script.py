@@ -10,6 +10,7 @@ from typing import Any
 
 from oracles import process
 from oracles.compilers.command.command_line import CommandLine
+from oracles.flag_files import with_private_files
 from oracles.options import Settings, reject_unused
 from oracles.outcome import Form, Outcome, Signature
 from oracles.process import Limits
@@ -48,9 +49,9 @@ class ScriptOracle(Oracle):
             # A copy and not a link, since a test is free to change its file.
             candidate = Path(shutil.copyfile(file, folder / (self._input_name or file.name)))
             env = {**self._command.env, "TMPDIR": str(folder)}
-            finished = process.run(
-                self._command.argv(candidate), cwd=folder, limits=limits, env=env
-            )
+            program, *words = self._command.argv(candidate)
+            argv = [program, *with_private_files(words, folder)]
+            finished = process.run(argv, cwd=folder, limits=limits, env=env)
         outcome = bare_outcome(finished)
         if DISK_FULL.search(finished.output):
             return on_full_disk(outcome)

@@ -136,7 +136,7 @@ class IreeOracle(Oracle):
         if self._runner:
             return self._judge(compiler).run(file, limits)
         argv = [str(compiler), str(file.absolute()), *self._anchored_flags()]
-        return run_mlir_tool([*argv, "-o", os.devnull], limits)
+        return run_mlir_tool(file, [*argv, "-o", os.devnull], limits)
 
     def evaluate(self, file: Path, limits: Limits) -> tuple[Sequence[Any] | None, int]:
         return self._judge(self._binary).evaluate(file, limits)
@@ -198,7 +198,7 @@ class IreeOracle(Oracle):
         if not any("compile-to" in flag for flag in self.flags):
             argv += ["--compile-to=executable-sources"]
         with scratch_folder() as scratch:
-            run_in(scratch, argv, limits)
+            run_in(scratch, argv, limits, ours=[file, folder])
         alone = copy.copy(self)
         alone._mode = (EXECUTABLE_MODE,)
         return [(part, alone) for part in sorted(set(folder.glob("*.mlir")) - before)]

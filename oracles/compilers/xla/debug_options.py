@@ -27,6 +27,10 @@ NOT_RECOVERED = re.compile(
     r"|xla_gpu_experimental_autotune_post_fusion|xla_gpu_unsupported_enable_triton_gemm"
 )
 UNSPELLABLE = re.compile(r"[\s\\]")
+EMPTY_LISTS = (
+    "A dump does not record a list flag that was set to nothing, as in `--xla_name=`. "
+    "If the run had one, give it after `--`."
+)
 
 
 def recorded_flags(file: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -45,4 +49,4 @@ def recorded_flags(file: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
         for flag in flags
         if flag not in safe
     ]
-    return tuple(safe), tuple(notes)
+    return tuple(safe), (*notes, EMPTY_LISTS)

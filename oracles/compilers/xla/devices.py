@@ -35,7 +35,7 @@ def read_devices(file: Path) -> Devices:
     """From a textual program's attributes, else its shardings, else its collectives."""
     replicas = partitions = sharded = grouped = 1
     global_ids = False
-    for text in _chunks(file):
+    for text in chunks(file):
         replicas = max([replicas, *map(int, REPLICAS.findall(text))])
         partitions = max([partitions, *map(int, PARTITIONS.findall(text))])
         tilings = [INTEGER.findall(tiling) for tiling in set(TILING.findall(text))]
@@ -51,7 +51,7 @@ def read_devices(file: Path) -> Devices:
     return Devices(partitions=grouped) if global_ids else Devices(replicas=grouped)
 
 
-def _chunks(file: Path) -> Iterator[bytes]:
+def chunks(file: Path) -> Iterator[bytes]:
     with file.open("rb") as stream:
         overlap = b""
         while chunk := stream.read(CHUNK_BYTES):

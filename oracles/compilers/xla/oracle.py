@@ -14,6 +14,7 @@ from oracles import process, standalone
 from oracles.compilers.xla import TRACKER
 from oracles.compilers.xla.devices import Devices, read_devices
 from oracles.compilers.xla.diagnosis import XlaDiagnoser
+from oracles.compilers.xla.foreign import OPTIMISED_ADVICE, Needs, read_needs
 from oracles.compilers.xla.gpu_targets import DEFAULT_GPU, installed_gpus, target_config
 from oracles.environment import (
     JAX_DISTRIBUTIONS,
@@ -25,7 +26,8 @@ from oracles.environment import (
     path_with,
 )
 from oracles.errors import SetupError, Unreadable
-from oracles.flags import anchor_paths, group_flags
+from oracles.flag_files import with_private_files
+from oracles.flags import anchor_paths, group_flags, xla_flags_in
 from oracles.options import (
     RUN_OPTIONS,
     Settings,
@@ -52,8 +54,6 @@ NO_AUTOTUNING = "--xla_gpu_autotune_level=0"
 MAX_DEVICES = 4096
 
 COMPARED_FLAG = re.compile(r"(?:--)?(xla_\w+=.*)")
-# Dumps would be written for every candidate, and the driver sets the number of devices.
-NOT_INHERITED = re.compile(r"--xla_dump_|--xla_force_host_platform_device_count")
 
 
 def jax_environment(toolchain: Path | None) -> Environment:
@@ -94,11 +94,11 @@ class XlaOracle(Oracle):
         self._settings = settings
         self.runs, self.can_run = settings.runs, not settings.compare
         self._executes = bool(settings.runs or settings.compare)
-        given = os.environ.get("XLA_FLAGS", "").split()
-        self._inherited = [f for f in given if f.startswith("--") and not NOT_INHERITED.match(f)]
+        self._inherited = xla_flags_in(os.environ.get("XLA_FLAGS", ""))
         self.flags = (*self._inherited, *_joined_flags(settings.flags))
         self._folder = os.getcwd()
         self._devices = Devices(partitions=settings.devices or 1)
+        self._needs = Needs()
         self._gpu_name = settings.gpu_target
         self._gpus = installed_gpus() if settings.platform == "cuda" and not self._gpu_name else []
         self._gpu_config = target_config(self._gpu_name) if self._gpu_name else None
@@ -116,7 +116,10 @@ class XlaOracle(Oracle):
         return self._toolchain
 
     def prepare(self, file: Path, form: Form) -> Preparation:
-        found, wanted = self._read_devices(file, form), self._settings.devices
+        found, self._needs = self._read(file, form)
+        if self._needs.is_optimised and form != "mlir":
+            raise SetupError(f"{file.name} {OPTIMISED_ADVICE}")
+        wanted = self._settings.devices
         if wanted is not None and wanted != found.count:
             replicas = found.replicas if wanted % found.replicas == 0 else 1
             found = Devices(replicas, wanted // replicas)
@@ -124,7 +127,7 @@ class XlaOracle(Oracle):
             raise SetupError(f"{file.name} seems to need {found.count} devices. Give --devices.")
         self._devices, self._experience = found, Experience()
         self._choose_gpu()
-        notes = []
+        notes = self._needs.notes(self._settings.platform)
         if wanted is None and found.count > 1:
             notes.append(f"The program is for {found.count} devices; --devices overrides that.")
         if self._gpu_config and not self._settings.gpu_target:
@@ -138,9 +141,11 @@ class XlaOracle(Oracle):
 
     def run(self, file: Path, limits: Limits) -> Outcome:
         if self._executes:
-            return self._judge().run(file, limits)
-        with scratch_folder() as folder:
-            return driver_outcome(self._drive(file, (), folder, limits))
+            outcome = self._judge().run(file, limits)
+        else:
+            with scratch_folder() as folder:
+                outcome = driver_outcome(self._drive(file, (), folder, limits))
+        return self._needs.judged(outcome, self._settings.platform)
 
     def evaluate(self, file: Path, limits: Limits) -> tuple[Sequence[Any] | None, int]:
         return self._judge().evaluate(file, limits)
@@ -216,18 +221,18 @@ class XlaOracle(Oracle):
                 "Use a machine that has them, without --gpu-target."
             )
 
-    def _read_devices(self, file: Path, form: Form) -> Devices:
+    def _read(self, file: Path, form: Form) -> tuple[Devices, Needs]:
         with file.open("rb") as stream:
             is_bytecode = stream.read(4) == BYTECODE_MAGIC
         if form != "pb" and not is_bytecode:
-            return read_devices(file)
+            return read_devices(file), read_needs(file)
         convert = self._toolchain.to_generic if is_bytecode else self._toolchain.proto_to_text
         with scratch_folder() as folder:
             try:
                 convert(file, folder / "text")
             except Unreadable:
-                return Devices()  # Whoever reads the program next will say what is wrong with it.
-            return read_devices(folder / "text")
+                return Devices(), Needs()  # Whoever reads the program next will say what is wrong.
+            return read_devices(folder / "text"), read_needs(folder / "text")
 
     def _all_flags(self) -> list[str]:
         # Autotuning needs a device, and without one every program with a matmul would fail.
@@ -257,8 +262,8 @@ class XlaOracle(Oracle):
         if self._gpu_config:
             (folder / GPU_TARGET_FILE).write_text(self._gpu_config)
         args = [str(file.absolute()), *self._driver_args(), *extra]
-        flags = " ".join(anchor_paths(self._all_flags(), self._folder))
-        env = {"XLA_FLAGS": flags, "TMPDIR": str(folder)}
+        flags = with_private_files(anchor_paths(self._all_flags(), self._folder), folder)
+        env = {"XLA_FLAGS": " ".join(flags), "TMPDIR": str(folder)}
         if not limits.cold:
             return self._worker.run(DRIVER.stem, args, cwd=folder, limits=limits, env=env)
         python = self._environment.python

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oracles.compilers.xla.debug_options import recorded_flags
+from oracles.flags import xla_flags_text
 from oracles.reading import files_in, mapped
 from oracles.recognition import HeldProgram, Located, Origin, Recognizer
 
@@ -19,6 +20,7 @@ XLA_DUMP = re.compile(
     r"(?P<stage>before_optimizations|(?:(?<=\.)(?:sm_[\d.]+a?_)?[a-z0-9]+_)?after_optimizations)"
     r"\.(?P<suffix>txt|hlo\.pb)(?:\.gz)?"
 )
+NO_RECORD = "The dump does not record XLA_FLAGS. If the run had any, give them after `--`."
 
 
 class XlaRecognizer(Recognizer):
@@ -42,7 +44,7 @@ class XlaRecognizer(Recognizer):
 
     def in_folders(self, folders: Sequence[Path]) -> Sequence[Located]:
         from_jax = [
-            Located(file, Origin("JAX dumped it"))
+            Located(file, Origin("JAX dumped it", notes=(NO_RECORD,)))
             for folder in folders
             for file in jax_modules(folder)
         ]
@@ -66,12 +68,15 @@ class XlaRecognizer(Recognizer):
         )
 
     def capture_environment(self, dump: Path, environment: Mapping[str, str]) -> Mapping[str, str]:
-        own_flags = environment.get("XLA_FLAGS", "")
-        return {
-            "JAX_DUMP_IR_TO": str(dump),
-            "JAX_DUMP_IR_MODES": "stablehlo",
-            "XLA_FLAGS": f'{own_flags} --xla_dump_to="{dump}" --xla_dump_hlo_as_proto'.strip(),
-        }
+        """A dump folder of the user's own stays, since they may count on it."""
+        variables: dict[str, str] = {}
+        if not environment.get("JAX_DUMP_IR_TO"):
+            variables |= {"JAX_DUMP_IR_TO": str(dump), "JAX_DUMP_IR_MODES": "stablehlo"}
+        own = xla_flags_text(environment.get("XLA_FLAGS", ""))
+        if own is not None and "--xla_dump_to" not in own:
+            ours = f'--xla_dump_to="{dump}" --xla_dump_hlo_as_proto'
+            variables["XLA_FLAGS"] = f"{own.strip()} {ours}".strip()
+        return variables
 
 
 def jax_modules(folder: Path) -> list[Path]:
@@ -108,11 +113,9 @@ def xla_modules(folder: Path, *, unfinished_only: bool = False) -> list[Path]:
 def _origin(reason: str, file: Path) -> Origin:
     found = XLA_DUMP.fullmatch(file.name)
     options = file.with_name(f"{found['module']}debug_options") if found else None
-    return (
-        Origin(reason, *recorded_flags(options))
-        if options and options.is_file()
-        else Origin(reason)
-    )
+    if options and options.is_file():
+        return Origin(reason, *recorded_flags(options))
+    return Origin(reason, notes=(NO_RECORD,) if found else ())
 
 
 def _made_by_jax(program: HeldProgram) -> bool:

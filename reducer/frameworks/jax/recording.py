@@ -1,62 +1,280 @@
-"""Records each program that JAX runs, with the arguments of its latest call.
+"""Records each program that JAX compiles, and its arguments for as long as that is cheap.
 
-It runs under the user's Python, and imports nothing of ours.
+It runs under the user's Python, and imports nothing of ours. A crash gives no time to write, so
+what is about to happen is written first. For the program `PID_NUMBER`, the folder holds:
+
+    .mlir, .json    the program, and how it was compiled
+    .npz            the arguments of the latest call that was watched
+    .compiling      while it compiles
+    .refused        its compile raised
+    .running.N      while thread N is in a watched call
+    .raised         a call raised
+    .unwatched      it has been called since the .npz was written
+
+`PID.alive` stays if the process died, or ended on an error from the device.
 """
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import itertools
+import json
 import os
+import shutil
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-MOST_BYTES = 1 << 30
-"""Larger arguments would take seconds to write, at every step."""
+TIME_SHARE, FREE_SECONDS = 0.04, 0.05
+"""Watching calls may take this much of the script's time, and so much more."""
+CALL_SECONDS, ARRAY_SECONDS, BYTES_A_SECOND = 5e-4, 1e-4, 4e8
+"""A watched call's cost, on the safe side: JAX's dispatch in Python, and the writing."""
+SMALL_BYTES = 1 << 20
+"""So much is always saved of a first call, since the compile before it took far longer."""
+DISK_SHARE, MOST_BYTES = 0.25, 2 << 30
+"""Of the free disk. The script may need the rest for its checkpoint."""
+DEVICE_ERRORS = ("XlaRuntimeError", "JaxRuntimeError")
 
 
-def save_arguments(arguments: list[Any], file: Path) -> None:
-    import numpy as np
+class Files:
+    """Writes within our share of the disk, or not at all. It never raises."""
 
-    file.unlink(missing_ok=True)
-    if sum(getattr(each, "nbytes", 0) for each in arguments) <= MOST_BYTES:
-        # A key of jax.random is passed as the integers that it wraps.
-        held = [np.asarray(getattr(each, "_base_array", each)) for each in arguments]
-        np.savez(draft := file.with_suffix(".draft.npz"), *held)
-        draft.rename(file)
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.sizes: dict[str, int] = {}
+
+    def mark(self, name: str) -> None:
+        with contextlib.suppress(OSError):
+            (self.folder / name).touch()
+
+    def remove(self, name: str) -> None:
+        self.sizes.pop(name, None)
+        with contextlib.suppress(OSError):
+            (self.folder / name).unlink()
+
+    @contextlib.contextmanager
+    def marked(self, name: str) -> Iterator[None]:
+        self.mark(name)
+        try:
+            yield
+        finally:
+            self.remove(name)
+
+    def write(self, name: str, size: int, write: Callable[[Any], object]) -> bool:
+        draft = f"{name}.{threading.get_ident()}.draft"
+        try:
+            used = sum(list(self.sizes.values()))
+            room = DISK_SHARE * (shutil.disk_usage(self.folder).free + used)
+            if used - self.sizes.get(name, 0) + size > min(room, MOST_BYTES):
+                return False
+            with open(self.folder / draft, "wb") as file:
+                write(file)
+            os.replace(self.folder / draft, self.folder / name)
+        except Exception:  # Such as a full disk, a donated array, or one on another host.
+            self.remove(draft)
+            return False
+        self.sizes[name] = size
+        return True
+
+    def write_text(self, name: str, text: str) -> bool:
+        data = text.encode(errors="replace")
+        if self.write(name, len(data), lambda file: file.write(data)):
+            return True
+        # A program is worth more than the arguments of others.
+        for arguments in [each for each in list(self.sizes) if each.endswith(".npz")]:
+            self.remove(arguments)
+        return self.write(name, len(data), lambda file: file.write(data))
+
+
+class Allowance:
+    """The time that watching may take."""
+
+    def __init__(self) -> None:
+        self.start, self.spent = time.monotonic(), 0.0
+
+    def admits(self, arrays: int, size: int, is_first: bool) -> bool:
+        if is_first and size <= SMALL_BYTES:
+            return True
+        earned = FREE_SECONDS + TIME_SHARE * (time.monotonic() - self.start)
+        # Half is kept for the first calls of programs that are still to come.
+        limit = earned if is_first else earned / 2
+        return self.spent + CALL_SECONDS + arrays * ARRAY_SECONDS + size / BYTES_A_SECOND <= limit
+
+
+class Compiled:
+    def __init__(self, stem: str) -> None:
+        self.stem = stem
+        self.is_watched = True
+        """Once it is not, JAX calls it from C++, and we do not see it again."""
+        self.last_end: float | None = None
+
+
+class Recorder:
+    def __init__(self, folder: Path, watches_all: bool, ask_again: Callable[[], None]) -> None:
+        """`ask_again` makes JAX forget which functions it must call through Python."""
+        self.ask_again = ask_again
+        self.files, self.watches_all = Files(folder), watches_all
+        self.allowance = Allowance()
+        self.programs: dict[int, Compiled] = {}
+        """By the id of the executable, since holding that would keep its memory."""
+        self.numbers = itertools.count(1)
+        self.flags: str | None = None
+        self.last_raised = "none.raised"
+
+    def watches(self, executable: Any) -> bool:
+        program = self.programs.get(id(getattr(executable, "xla_executable", None)))
+        return program is not None and program.is_watched
+
+    def compile(self, compile: Callable[[], Any], arguments: Sequence[Any]) -> Any:
+        stem = f"{os.getpid()}_{next(self.numbers)}"
+        with contextlib.suppress(Exception):
+            self.save_program(stem, *arguments[:4])
+        with self.files.marked(f"{stem}.compiling"):
+            try:
+                executable = compile()
+            except Exception:
+                self.files.mark(f"{stem}.refused")
+                raise
+        self.programs[id(executable)] = Compiled(stem)
+        with contextlib.suppress(TypeError):  # An old one takes no weak reference.
+            weakref.finalize(executable, self.programs.pop, id(executable), None)
+        return executable
+
+    def save_program(self, stem: str, backend: Any, module: Any, _: Any, options: Any) -> None:
+        if self.flags is None:  # XLA reads them once.
+            self.flags = os.environ.get("XLA_FLAGS", "")
+        self.files.mark(f"{os.getpid()}.alive")
+        self.files.write_text(f"{stem}.mlir", module.operation.get_asm(enable_debug_info=True))
+        facts = {
+            "platform": backend.platform,
+            "version": backend.platform_version,
+            "flags": self.flags,
+            "options": dict(options.env_option_overrides),
+        }
+        self.files.write_text(f"{stem}.json", json.dumps(facts))
+        debug = options.executable_build_options.debug_options
+        if is_ours(debug.xla_dump_to, self.files.folder):
+            debug.xla_dump_to, debug.xla_dump_hlo_as_proto = "", False
+
+    def call(self, execute: Callable[[], Any], executable: Any, args: Sequence[Any]) -> Any:
+        program = self.programs.get(id(executable.xla_executable))
+        if program is None:
+            return execute()
+        try:
+            if program.is_watched:
+                return self.watch(program, execute, used_by(executable, args))
+            return execute()
+        except Exception:
+            if not program.is_watched and self.save_arguments(program, used_by(executable, args)):
+                self.files.remove(f"{program.stem}.unwatched")
+            self.files.remove(self.last_raised)  # The script has got past that one.
+            self.last_raised = f"{program.stem}.raised"
+            self.files.mark(self.last_raised)
+            raise
+
+    def watch(self, program: Compiled, execute: Callable[[], Any], arrays: Sequence[Any]) -> Any:
+        import jax
+
+        start, last_end = time.monotonic(), program.last_end
+        is_first = last_end is None
+        admitted = self.watches_all or self.allowance.admits(len(arrays), size_of(arrays), is_first)
+        if not (admitted and self.save_arguments(program, arrays)):
+            program.is_watched = False
+            self.ask_again()
+            self.files.mark(f"{program.stem}.unwatched")
+            if not is_first:
+                return execute()
+        saved = time.monotonic()
+        with self.files.marked(f"{program.stem}.running.{threading.get_ident()}"):
+            results = execute()
+            dispatched = time.monotonic()
+            try:
+                jax.block_until_ready(results)
+            except Exception:  # The script hears of it if it uses them, as it would without us.
+                self.files.mark(f"{program.stem}.raised")
+        program.last_end = time.monotonic()
+        if last_end is not None:
+            # Without our wait, the script's own work between calls would have overlapped this one.
+            overlap = min(program.last_end - dispatched, start - last_end)
+            self.allowance.spent += CALL_SECONDS + len(arrays) * ARRAY_SECONDS + overlap
+        if last_end is not None or size_of(arrays) > SMALL_BYTES:
+            self.allowance.spent += saved - start
+        return results
+
+    def save_arguments(self, program: Compiled, arrays: Sequence[Any]) -> bool:
+        import jax
+        import numpy as np
+
+        def write(file: Any) -> None:
+            with jax.transfer_guard("allow"):
+                # A key of jax.random is passed as the integers that it wraps.
+                np.savez(file, *(np.asarray(getattr(each, "_base_array", each)) for each in arrays))
+
+        return self.files.write(f"{program.stem}.npz", size_of(arrays), write)
+
+    def end(self) -> None:
+        if type(getattr(sys, "last_value", None)).__name__ not in DEVICE_ERRORS:
+            self.files.remove(f"{os.getpid()}.alive")
+
+
+def used_by(executable: Any, args: Sequence[Any]) -> list[Any]:
+    kept = getattr(executable, "kept_var_idx", range(len(args)))
+    return [each for index, each in enumerate(args) if index in kept]
+
+
+def size_of(arrays: Sequence[Any]) -> int:
+    total = 0
+    for each in arrays:
+        with contextlib.suppress(Exception):  # Such as a number, or a token.
+            total += getattr(each, "_base_array", each).nbytes
+    return total
+
+
+def is_ours(dump: str, folder: Path) -> bool:
+    """The dumps that `capture` asks for serve only where this module cannot, and they are slow."""
+    return Path(dump).parent == folder.parent
 
 
 def record(folder: Path, runs: bool) -> None:
     import jax
-    from jax._src import compiler, pjit
+    from jax._src import compiler, pjit, stages
     from jax._src.interpreters import pxla
+    from jax._src.lib import xla_client
 
+    # All are read before any is replaced, so a release that lacks one is left as it is.
     compile, execute = compiler.compile_or_get_cached, pxla.ExecuteReplicated.__call__
-    files: dict[int, Path] = {}
-    executables = []  # Kept, so that no other gets the id of one.
+    fast_path, call_compiled = pjit._get_fastpath_data, stages.Compiled.__call__
+    call_in_python, ask_again = stages.Compiled.call, xla_client._xla.PjitFunctionCache.clear_all
+    if is_ours(jax.config.values["jax_dump_ir_to"], folder):
+        jax.config.update("jax_dump_ir_to", "")
+    recorder = Recorder(folder, runs, ask_again)
 
-    def mark(file: Path | None) -> None:
-        """Says which program is running."""
-        (folder / f"{os.getpid()}.running").write_text(file.name if file else "")
+    def recorded_compile(*args: Any, **more: Any) -> Any:
+        return recorder.compile(lambda: compile(*args, **more), args)
 
-    def compile_and_save(backend: Any, module: Any, *args: Any, **more: Any) -> Any:
-        mark(None)
-        text = module.operation.get_asm(enable_debug_info=True)
-        executables.append(executable := compile(backend, module, *args, **more))
-        files[id(executable)] = folder / f"{os.getpid()}_{len(executables)}.mlir"
-        files[id(executable)].write_text(text, encoding="utf-8")
-        return executable
+    def recorded_execute(self: Any, *args: Any) -> Any:
+        return recorder.call(lambda: execute(self, *args), self, args)
 
-    def save_and_execute(self: Any, *args: Any) -> Any:
-        if file := files.get(id(self.xla_executable)):
-            kept = [each for index, each in enumerate(args) if index in self.kept_var_idx]
-            with contextlib.suppress(Exception):  # Such as an array on another host.
-                save_arguments(kept, file.with_suffix(".npz"))
-        mark(file)
-        results = jax.block_until_ready(execute(self, *args))
-        mark(None)
-        return results
+    def fast_path_unless_watched(executable: Any, *args: Any, **more: Any) -> Any:
+        return None if recorder.watches(executable) else fast_path(executable, *args, **more)
 
-    compiler.compile_or_get_cached = compile_and_save
-    pxla.ExecuteReplicated.__call__ = save_and_execute
-    # Otherwise every call but the first stays in C++.
-    pjit._get_fastpath_data = pxla.MeshExecutable.create_cpp_call = lambda *_, **__: None
+    def call_compiled_in_python_if_watched(self: Any, /, *args: Any, **more: Any) -> Any:
+        if self._call is None and recorder.watches(self._executable):
+            return call_in_python(self._params, *args, **more)[0]
+        return call_compiled(self, *args, **more)
+
+    compiler.compile_or_get_cached = recorded_compile
+    pxla.ExecuteReplicated.__call__ = recorded_execute
+    pjit._get_fastpath_data = fast_path_unless_watched
+    stages.Compiled.__call__ = call_compiled_in_python_if_watched
+    # `jax.no_tracing` would take a watched call, which goes through Python, for tracing.
+    pjit.config = SimpleNamespace(
+        **vars(pjit.config) | {"no_tracing": SimpleNamespace(value=False)}
+    )
+    atexit.register(recorder.end)

@@ -29,7 +29,7 @@ func.func @main(%x: tensor<2x2xf32>, %y: tensor<2xf32>) -> tensor<2x2xf32> {
 }"""
 UNKNOWN_TARGET = """
 func.func @main(%x: tensor<f32>) -> tensor<f32> {
-  %a = stablehlo.custom_call @mine(%x) : (tensor<f32>) -> tensor<f32>
+  %a = stablehlo.custom_call @xla.unheard_of(%x) : (tensor<f32>) -> tensor<f32>
   return %a : tensor<f32>
 }"""
 

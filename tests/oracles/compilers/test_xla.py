@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from oracles import Limits, Settings, create, process
+from oracles import Limits, Settings, SetupError, create, process
 from oracles.signatures import outcome_of
 
 pytestmark = pytest.mark.slow
@@ -118,3 +118,39 @@ def test_silent_segfaults_get_native_frames(tmp_path):
     assert crash("CDLL", "crash_in_layouts").exact == "signal | SIGSEGV | assign_layouts"
     # PyDLL keeps the GIL, so that the handler cannot run. That must not become a hang.
     assert crash("PyDLL", "crash_in_folding").weak
+
+
+def calling(target):
+    return f"""func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {{
+      %0 = stablehlo.custom_call @"{target}"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+      return %0 : tensor<2xf32>
+    }}"""
+
+
+@pytest.mark.parametrize(
+    ("target", "advice"),
+    [
+        ("tpu_custom_call", "TPU"),
+        ("__cublas$gemm", "--platform cuda"),
+        ("AwsNeuronRmsNorm", "--oracle neuronx-cc"),
+        ("my_kernel", "Nothing has registered"),
+    ],
+)
+def test_a_custom_call_for_elsewhere_is_no_bug(xla, write, target, advice):
+    file = write("a.mlir", calling(target))
+    notes = xla.prepare(file, "mlir").notes
+    outcome = xla.run(file, LIMITS)
+    assert (outcome.status, outcome.signature) == ("setup", None) and advice in outcome.advice
+    assert any("they share" in note for note in notes) == (target != "my_kernel")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "HloModule m, is_scheduled=true\nENTRY e { ROOT x = f32[] parameter(0) }",
+        "HloModule m\nENTRY e { ROOT y = f32[] fusion(x), kind=kLoop, calls=fused }",
+    ],
+)
+def test_optimised_hlo_is_refused(xla, write, text):
+    with pytest.raises(SetupError, match="before_optimizations"):
+        xla.prepare(write("a.hlo", text), "hlo")
