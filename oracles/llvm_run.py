@@ -32,15 +32,18 @@ def run_in(
 
 
 def run_mlir_tool(
-    file: Path, argv: Sequence[str], limits: Limits, env: Mapping[str, str] | None = None
+    argv: Sequence[str],
+    limits: Limits,
+    env: Mapping[str, str] | None = None,
+    ours: Sequence[Path] = (),
 ) -> Outcome:
     """Two threads that crash at once can print no trace; then run again with one thread."""
     with scratch_folder() as folder:
-        outcome = run_in(folder, argv, limits, env, [file])
+        outcome = run_in(folder, argv, limits, env, ours)
     if not _lacks_trace(outcome) or any(NO_THREADS[1:] in word for word in argv):
         return outcome
     with scratch_folder() as folder:
-        again = run_in(folder, [*argv, NO_THREADS], limits, env, [file])
+        again = run_in(folder, [*argv, NO_THREADS], limits, env, ours)
     crashed = again.signature is not None and again.signature.kind in ("signal", "check")
     return replace(again if crashed or again.status == "cancelled" else outcome, calls=2)
 

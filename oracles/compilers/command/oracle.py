@@ -51,7 +51,7 @@ class CommandOracle(Oracle):
     def run(self, file: Path, limits: Limits) -> Outcome:
         argv, env = self._command.argv(file.absolute()), self._command.env
         if self._command.is_opt_tool or self._command.program.name == "iree-compile":
-            return run_mlir_tool(file, argv, limits, env)
+            return run_mlir_tool(argv, limits, env, [file])
         with scratch_folder() as folder:
             self._command.furnish(folder)
             return run_in(folder, argv, limits, env, [file])

@@ -136,7 +136,7 @@ class IreeOracle(Oracle):
         if self._runner:
             return self._judge(compiler).run(file, limits)
         argv = [str(compiler), str(file.absolute()), *self._anchored_flags()]
-        return run_mlir_tool(file, [*argv, "-o", os.devnull], limits)
+        return run_mlir_tool([*argv, "-o", os.devnull], limits, ours=[file])
 
     def evaluate(self, file: Path, limits: Limits) -> tuple[Sequence[Any] | None, int]:
         return self._judge(self._binary).evaluate(file, limits)
