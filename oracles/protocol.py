@@ -39,6 +39,8 @@ class Repro:
     """Exit status 0 means that the bug is there, as for an interestingness test."""
     private: tuple[str, ...] = ()
     """Those of `files` that are the user's own work, such as a compiled kernel. They ship as is."""
+    public: tuple[str, ...] = ()
+    """Those of `files` that hold nothing of the user's. Others are shared only if needed."""
     lacks: tuple[str, ...] = ()
     """The base names of files that the program refers to, and that were not found here."""
 

@@ -46,9 +46,15 @@ class Destination:
 
     @property
     def url(self) -> str:
-        return f"https://{self.host}/{self.repository}/issues" + f"/{self.number}" * bool(
-            self.number
-        )
+        issues = f"https://{self.host}/{self.repository}/issues"
+        return f"{issues}/{self.number}" if self.number else issues
+
+    def with_siblings(self, tracker: Mapping[str, Any]) -> list[Destination]:
+        """Itself, and the other repositories in which a duplicate may have been filed."""
+        known = [tracker.get("repository", ""), *tracker.get("also_searched", ())]
+        others = [each for each in known if each.lower() != self.repository.lower()]
+        is_known = self.host == GITHUB and len(others) < len(known)
+        return [self, *map(Destination, filter(None, others))] if is_known else [self]
 
 
 @dataclass(frozen=True)
@@ -96,9 +102,11 @@ class Gh:
 
     def _issue(self, words: list[str], place: Destination, verb: str, body: str = "") -> str:
         argv = [self.program, "issue", *words, "--repo", f"{place.host}/{place.repository}"]
+        if words[0] != "list":
+            argv += ["--body-file", "-"]
         try:
             done = subprocess.run(
-                argv + ["--body-file", "-"] * (words[0] != "list"),
+                argv,
                 input=body,
                 capture_output=True,
                 encoding="utf-8",
@@ -126,27 +134,32 @@ def _query(phrases: Sequence[str]) -> str:
     return " ".join('"{}"'.format(re.sub(r'["\\]', " ", each)) for each in phrases)
 
 
-def search_link(place: Destination, phrases: Sequence[str]) -> str:
-    return f"{place.url}?{urlencode({'q': f'is:issue {_query(phrases)}'})}"
+def search_link(places: Sequence[Destination], phrases: Sequence[str]) -> str:
+    """The places are on one host."""
+    repositories = " ".join(f"repo:{each.repository}" for each in places)
+    query = urlencode({"q": f"{repositories} {_query(phrases)}", "type": "issues"})
+    return f"https://{places[0].host}/search?{query}"
 
 
 def form_link(
     place: Destination, title: str, body: str, tracker: Mapping[str, Any]
 ) -> tuple[str, bool]:
-    """A link to the form for a new issue, and whether the body fitted in it."""
+    """A link to the form for a new issue, and whether it fills in the body."""
     form, fields = {"title": title}, {"body": body}
     if tracker.get("template") and tracker["repository"].lower() == place.repository.lower():
-        ids = dict(tracker["ids"])
-        headings = "|".join(map(re.escape, ids))
-        before, *parts = re.split(rf"^### ({headings})$", body, flags=re.M)
         form["template"] = tracker["template"]
-        fields = dict.fromkeys(ids.values(), "")
-        for heading, text in [
-            (next(iter(ids)), before),
-            *zip(parts[::2], parts[1::2], strict=True),
-        ]:
-            fields[ids[heading]] = f"{fields[ids[heading]]}\n{text}".strip()
+        fields = _fields(body, dict(tracker["ids"])) if tracker["ids"] else {}
     link = f"{place.url}/new?{urlencode(form | fields)}"
-    return (
-        (link, True) if len(link) <= LINK_LIMIT else (f"{place.url}/new?{urlencode(form)}", False)
-    )
+    if fields and len(link) <= LINK_LIMIT:
+        return link, True
+    return f"{place.url}/new?{urlencode(form)}", False
+
+
+def _fields(body: str, ids: Mapping[str, str]) -> dict[str, str]:
+    """The text under each heading, by the id of its field."""
+    headings = "|".join(map(re.escape, ids))
+    before, *parts = re.split(rf"^### ({headings})$", body, flags=re.M)
+    fields = dict.fromkeys(ids.values(), "")
+    for heading, text in [(next(iter(ids)), before), *zip(parts[::2], parts[1::2], strict=True)]:
+        fields[ids[heading]] = f"{fields[ids[heading]]}\n{text}".strip()
+    return fields

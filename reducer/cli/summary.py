@@ -15,6 +15,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from oracles import Signature
 from oracles.results import INPUTS_FILE
 from reducer.api import Result
 from reducer.cli.highlighting import highlighted
@@ -22,14 +23,18 @@ from reducer.cli.quantities import count, duration
 from reducer.cli.terminal import print_wrapped, text
 from reducer.output.python_repro import PYTHON_REPROS
 from reducer.report import findings
-from reducer.report.failure import without_the_bug
+from reducer.report.failure import in_brief, without_the_bug
+from reducer.report.names import REPORT, SCRIPT, ZIP
 from reducer.report.plain import plain
+from reducer.report.script import argument
 
 SHOWN_LINES, SHOWN_COLUMNS, SHOWN_ITEMS = 60, 600, 8
 SHOWN_WORKAROUNDS = 3
 ENDINGS = {"reduced": "Reduced to", "budget": "The budget ended at"}
 NOT_SCRUBBED = "any names and weights, since the run ended before its last check"
+FILE_AND_LINE = re.compile(r"\S:\d+\b")
 WARNING = "bold red"
+NOT_CONFIRMED = "NOT CONFIRMED"
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,9 @@ def print_summary(console: Console, result: Result, folder: Path, *, verbose: bo
     print_wrapped(console, _headline(result))
     sections = (
         *_the_bug(result, verbose),
-        *_what_to_do(result, folder),
+        *_cures(result),
+        *_whereabouts(result),
+        *_blockers(result, folder, verbose),
         *_the_run(result, folder, verbose),
         Section("Next", list(_next_steps(result, folder)), is_for_copying=True),
     )
@@ -62,7 +69,7 @@ def print_summary(console: Console, result: Result, folder: Path, *, verbose: bo
 def _warnings(result: Result) -> Iterator[Section]:
     """Why the result may not be the user's bug."""
     if not findings.is_tied(result):
-        title = "NOT CONFIRMED: this may not be your model's bug"
+        title = f"{NOT_CONFIRMED}: this may not be your model's bug"
         yield Section(title, [findings.explanation(result)], style=WARNING)
     yield Section("Doubts", result.doubts, style="bold yellow", is_whole=True)
 
@@ -89,7 +96,8 @@ def _print_section(console: Console, section: Section, verbose: bool) -> None:
 def _program(program: str) -> Text:
     lines = plain(program).strip("\n").split("\n")
     shown = [
-        each[:SHOWN_COLUMNS] + " ..." * (len(each) > SHOWN_COLUMNS) for each in lines[:SHOWN_LINES]
+        f"{each[:SHOWN_COLUMNS]} ..." if len(each) > SHOWN_COLUMNS else each
+        for each in lines[:SHOWN_LINES]
     ]
     code = highlighted("\n".join(shown))
     if len(lines) > len(shown):
@@ -110,59 +118,76 @@ def _headline(result: Result) -> Text:
 
 
 def _the_bug(result: Result, verbose: bool) -> Iterator[Section]:
-    said = f"The program {findings.what_happens(result)}"
-    yield Section(
-        "The bug",
-        [
-            (result.title or said) + findings.how_often(result),
-            result.signature.exact * (verbose or not result.title),
-            findings.explanation(result) * findings.is_tied(result),
-        ],
-    )
+    said = result.title or f"The program {findings.what_happens(result)}"
+    lines = [said + findings.how_often(result)]
+    if verbose or not result.title:
+        lines.append(_failure(result.signature, verbose))
+    lines += result.sharing.get("remarks", ())
+    if findings.is_tied(result):
+        lines.append(findings.explanation(result))
+    yield Section("The bug", lines)
     yield from _warnings(result)
     yield Section("The results", [result.comparison], is_for_copying=True)
 
 
-def _what_to_do(result: Result, folder: Path) -> Iterator[Section]:
-    diagnosis = result.diagnosis
+def _failure(signature: Signature, verbose: bool) -> str:
+    return signature.exact if verbose else in_brief(signature)
+
+
+def _cures(result: Result) -> Iterator[Section]:
+    """How to get the model through."""
     workarounds = findings.workarounds(result)[:SHOWN_WORKAROUNDS]
     for proof, group in itertools.groupby(workarounds, lambda each: each.proof):
         lines = [each.line for each in group]
         title = "Workaround" if len(lines) == 1 else "Any one of these workarounds"
         yield Section(title, [*lines, proof], is_for_copying=True, style="bold green")
-    yield Section("Workaround", [diagnosis.get("workaround_note", "")])
-    yield Section("Releases", [diagnosis.get("releases_note", "")])
+    yield Section("Workaround", [result.diagnosis.get("workaround_note", "")])
+    yield Section("Releases", [result.diagnosis.get("releases_note", "")])
+
+
+def _whereabouts(result: Result) -> Iterator[Section]:
+    """Where the bug lies, in the compiler and in the model."""
+    diagnosis = result.diagnosis
     if name := diagnosis.get("pass"):
         yield Section("Guilty pass", [f"{name}. {diagnosis.get('pass_note', '')}".rstrip()])
     here = re.compile(rf"(?<!\S){re.escape(os.getcwd())}/")
     lines = [here.sub("", each) for each in result.source_lines]
+    if not any(map(FILE_AND_LINE.search, lines)):
+        lines.append(result.sharing.get("source_line_advice", ""))
     yield Section("Your lines that made these ops (not in the report)", lines)
     changes = findings.changes(result) if "changes" in diagnosis else result.matters
     yield Section(without_the_bug(result.signature), changes)
-    yield Section(
-        "Behind this bug, the model fails again",
-        [_blocker(each, result, folder) for each in result.blockers],
-        is_for_copying=True,
-        style="bold yellow",
-        is_whole=True,
-    )
 
 
-def _blocker(blocker: Mapping[str, Any], result: Result, folder: Path) -> str:
+def _blockers(result: Result, folder: Path, verbose: bool) -> Iterator[Section]:
+    titles = {
+        True: "Behind this bug, the model fails again",
+        False: f"{NOT_CONFIRMED}: a failure behind this bug, which may not be the model's",
+    }
+    for is_confirmed, title in titles.items():
+        lines = [
+            f"{_failure(Signature.from_json(each['signature']), verbose)}\n"
+            f"  {_blocker_step(each, result, folder)}"
+            for each in result.blockers
+            if each.get("confirmed", False) is is_confirmed
+        ]
+        yield Section(title, lines, is_for_copying=True, style="bold yellow", is_whole=True)
+
+
+def _blocker_step(blocker: Mapping[str, Any], result: Result, folder: Path) -> str:
     if reduced := blocker.get("folder"):
-        step = f"Reduced in {folder / reduced}"
-    elif command := _command(result, folder, blocker["file"], blocker.get("inputs")):
-        step = f"Reduce it: {command}"
-    else:
-        step = f"Saved as {folder / blocker['file']}"
-    return f"{blocker['signature']['exact']}\n  {step}"
+        return f"Reduced in {folder / reduced}"
+    if command := _command(result, folder, blocker["file"], blocker.get("inputs")):
+        return f"Reduce it: {command}"
+    return f"Saved as {folder / blocker['file']}"
 
 
 def _command(result: Result, folder: Path, file: str, inputs: str | None, *verb: str) -> str:
     """Gives a file in the folder to the same compiler. Empty if the oracle was a Python object."""
     options = result.sharing.get("options")
     data = [f"--inputs={folder / inputs}"] if inputs else []
-    return shlex.join(["reduce", *verb, str(folder / file), *data, *options]) if options else ""
+    words = ["reduce", *verb, argument(folder / file), *data]
+    return shlex.join([*words, *options]) if options else ""
 
 
 def _the_run(result: Result, folder: Path, verbose: bool) -> Iterator[Section]:
@@ -180,7 +205,8 @@ def _the_run(result: Result, folder: Path, verbose: bool) -> Iterator[Section]:
     yield Section(
         "Other failures met on the way",
         [
-            f"{folder / other['file']}: {other['signature']['exact']}"
+            f"{folder / other['file']}: "
+            + _failure(Signature.from_json(other["signature"]), verbose)
             for other in result.other_failures
         ]
         if verbose or len(result.other_failures) < 2
@@ -190,13 +216,13 @@ def _the_run(result: Result, folder: Path, verbose: bool) -> Iterator[Section]:
     )
     yield Section(
         "Still private, so look before you share",
-        result.private or [NOT_SCRUBBED] * (not result.confirmed),
+        result.private or ([] if result.confirmed else [NOT_SCRUBBED]),
     )
     yield Section(
         "Faults in reduce, which may have left the result larger",
         [
             f"{each['where']}: {each['error']}, {count(each['count'], 'time')}"
-            + f"\n{each['traceback']}" * verbose
+            + (f"\n{each['traceback']}" if verbose else "")
             for each in result.faults
         ],
     )
@@ -211,16 +237,16 @@ def _the_run(result: Result, folder: Path, verbose: bool) -> Iterator[Section]:
     wanted = (
         *PYTHON_REPROS,
         result.diagnosis.get("test", {}).get("file"),
-        "report.md",
-        "repro.zip",
+        REPORT,
+        ZIP,
     )
     names = (result.reduced, result.readable, *(each for each in wanted if each in result.bundle))
-    files = [str(folder / name) for name in dict.fromkeys(names) if name]
+    files = [argument(folder / name) for name in dict.fromkeys(names) if name]
     yield Section("Files", files, is_for_copying=True)
 
 
 def _next_steps(result: Result, folder: Path) -> Iterator[str]:
-    here = shlex.quote(str(folder))
+    here = shlex.quote(argument(folder))
     if result.status != "reduced":
         yield "Go on: the same command with --resume"
         if not result.bundle:
@@ -231,13 +257,12 @@ def _next_steps(result: Result, folder: Path) -> Iterator[str]:
         yield f"Finish the diagnosis, which ran out of time: reduce diagnose {here}"
     inputs = INPUTS_FILE if INPUTS_FILE in result.bundle else None
     if (path := result.sharing.get("path")) is not None:
-        setting = f'PATH={shlex.quote(os.pathsep.join(path))}:"$PATH" ' * bool(path)
-        yield f"See it fail: {setting}sh {shlex.quote(str(folder / 'repro.sh'))}"
+        setting = f'PATH={shlex.quote(os.pathsep.join(path))}:"$PATH" ' if path else ""
+        yield f"See it fail: {setting}sh {shlex.quote(argument(folder / SCRIPT))}"
     elif command := _command(result, folder, result.reduced, inputs, "check"):
         yield f"See it fail: {command}"
-    if "report.md" in result.bundle:
+    if REPORT in result.bundle and findings.is_tied(result):
         repository = result.sharing.get("tracker", {}).get("repository") or "OWNER/REPO"
-        step = (
-            "Post it" if findings.is_tied(result) else "Post it ONLY if it is your bug (see above)"
-        )
-        yield f"{step}: reduce attach {here} {repository}"
+        yield f"Post it: reduce attach {here} {repository}"
+    elif REPORT in result.bundle:
+        yield f"{NOT_CONFIRMED}: make sure that this is your model's bug before you report it"

@@ -1,4 +1,7 @@
-"""The files that are attached to an issue."""
+"""The files that are attached to an issue. Whatever stage asks for them, they are made here.
+
+Nothing of the user's enters unless the bug needs it, and what does is read back from the zip.
+"""
 
 from __future__ import annotations
 
@@ -6,16 +9,13 @@ import json
 import os
 import re
 import shutil
-import stat
-import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Set
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from oracles import Repro
 from oracles.environment import program_folders
-from oracles.flags import group_flags
+from oracles.flags import anchor_paths
 from oracles.process.watchdog import watchdog
 from reducer.formats.source_lines import source_lines
 from reducer.ir import Program
@@ -23,16 +23,21 @@ from reducer.output.folder import STATE, OutputFolder
 from reducer.output.python_repro import PYTHON_REPROS
 from reducer.output.result import FILE_NAME, Result
 from reducer.passes.private import NEUTRAL_SYMBOL, removed_texts
-from reducer.report import findings, issue, script
+from reducer.report import edits, findings
+from reducer.report.archive import mode_of, read_zip, write_zip
+from reducer.report.arguments import indices_out_of_range
+from reducer.report.audit import Audit
 from reducer.report.evidence import Evidence
 from reducer.report.failure import with_short_lines
-from reducer.report.portable_repro import PortableRepro, portable_repro
-from reducer.report.redaction import Redaction, quoted_in
-from reducer.report.script_check import check_script
+from reducer.report.flags import traces_of
+from reducer.report.issue import PASS_FILES, Issue
+from reducer.report.names import OUTPUT, REPORT, SCRIPT, SETTINGS, ZIP
+from reducer.report.portable_repro import with_plain_output
+from reducer.report.redaction import Redaction
+from reducer.report.shared_command import SharedCommand, shared_command
 from reducer.report.title import title_of
 
-ZIP, SETTINGS = "repro.zip", "repro.json"
-OUR_NAMES = (script.NAME, *PYTHON_REPROS, issue.NAME, issue.OUTPUT, SETTINGS, ZIP, FILE_NAME, STATE)
+OUR_NAMES = (SCRIPT, *PYTHON_REPROS, REPORT, edits.NEWER, OUTPUT, SETTINGS, ZIP, FILE_NAME, STATE)
 UPLOAD_LIMIT = 25_000_000
 NAME_USE = re.compile(r"[@%]([\w$.-]+)|\b([A-Za-z_]\w*(?:\.\w+)+)")
 
@@ -42,82 +47,139 @@ class Bundle:
     files: list[str]
     """The names of those that are fit to share."""
     private: list[str]
-    """What they still hold of this machine and its user."""
+    """All that they still hold of the user's."""
     source_lines: list[str]
     title: str
     sharing: dict[str, Any]
-    """What the summary and `reduce attach` need. docs/output.md has its keys."""
+    """What the summary and `reduce attach` need. docs/files.md has its keys."""
 
 
 def write_bundle(evidence: Evidence, result: Result, folder: OutputFolder) -> Bundle:
+    """It may be written again, as more is found. An edited report stays."""
     places = (folder.path, watchdog().folder, *evidence.toolchains)
     redaction = Redaction.here(evidence.source, result.reduced, places)
-    scrubbed = _names(evidence.original) - _names(evidence.program)
     files = {name: (folder.path / name).read_bytes() for name in (result.reduced, result.readable)}
-    files |= _side_programs(evidence, result, folder, redaction, scrubbed)
+    extras = dict(_extras(evidence, result, folder))
+    taken = {*files, *extras, *OUR_NAMES}
+    shared = shared_command(evidence, result, folder.path / result.reduced, files, redaction, taken)
+    _tell_of_script(shared, evidence)
+
+    redaction = replace(redaction, withheld=_withheld(shared, files[result.readable]))
+    audit = Audit(evidence, redaction, removed_texts(evidence.original, evidence.program))
+    scrubbed = _names(evidence.original) - _names(evidence.program)
+    for name, text in extras.items():
+        content = redaction.code(text).encode(errors="surrogateescape")
+        if _mentions(text, scrubbed & evidence.original.graph.symbols.keys()):
+            evidence.note(f"{name} holds names from the input, so it stays out of {ZIP}.")
+        elif echoes := audit.echoes(content):
+            evidence.note(f"{name} holds {echoes[0]}, so it stays out of {ZIP}.")
+        else:
+            files[name] = content
 
     def public(text: str) -> str:
         return _without_names(redaction.prose(text), scrubbed)
 
-    def add(name: str, text: str) -> None:
-        files[name] = text.encode(errors="replace")
-        folder.write(name, files[name])
-
+    files |= shared.files
+    files[SETTINGS] = _settings(evidence, result, shared, redaction).encode()
     output = redaction.prose(with_short_lines(evidence.outcome.output))
-    sharing: dict[str, Any] = {"options": list(evidence.options), "path": None}
-    repros = issue.Repros()
-    unnecessary = (result.flags or {}).get("unnecessary", ())
-    if repro := evidence.oracle.repro(folder.path / result.reduced):
-        command = portable_repro(repro, redaction, result.reduced, {*files, *OUR_NAMES})
-        # The last run's own signature may hold words that were measured to vary.
-        failure = replace(evidence.outcome, signature=result.signature)
-        trouble = _add_script(command, files, replace(evidence, outcome=failure), folder)
-        shown = _without_flags(command.repro, list(map(redaction.code, unnecessary)))
-        repros = issue.Repros(shown, list(command.missing), not trouble)
-        sharing["path"] = None if trouble else _local_path(command, evidence)
-    if evidence.python and evidence.python.text:
-        add(evidence.python.name, redaction.code(evidence.python.text))
-    add(SETTINGS, _settings(evidence, result, redaction))
     if output.strip():
-        add(issue.OUTPUT, output)
-    title = title_of(evidence, result, output, public)
-    tracker = json.loads(json.dumps(asdict(evidence.oracle.tracker)))  # As it is read back.
-    sharing |= {"tracker": tracker, "searches": title.searches}
+        files[OUTPUT] = output.encode(errors="replace")
+    title, remarks = title_of(evidence, result, output, public), _remarks(evidence, result)
     changes = [each for each in findings.changes(result) if not _mentions(each, scrubbed)]
-    report = issue.Issue(evidence, result, title.text, output, public, files, repros, changes)
-    add(issue.NAME, report.text())
-    _write_zip(files, folder)
-    private = list(_still_private(files, redaction, evidence))
-    if (folder.path / ZIP).stat().st_size > UPLOAD_LIMIT:
-        evidence.note(f"{ZIP} is over the 25 MB that GitHub takes. Share it in another way.")
+    issue = Issue(evidence, result, title.text, output, public, files, shared, changes, remarks)
+    _publish(files, issue.text().encode(errors="replace"), result, folder, evidence.note)
+
+    shipped = read_zip(folder.path)
+    sharing = {
+        "options": list(evidence.options),
+        "path": _local_path(shared, evidence),
+        "tracker": json.loads(json.dumps(asdict(evidence.oracle.tracker))),  # As it is read back.
+        "searches": title.searches,
+        "remarks": remarks,
+        "source_line_advice": evidence.oracle.diagnoser().source_line_advice,
+    }
+    private = audit.still_private(shipped, set(shared.command.own if shared.command else ()))
     lines = source_lines(evidence.program, evidence.original)
-    return Bundle([*files, ZIP], private, lines, title.text, sharing)
+    return Bundle([*shipped, ZIP], private, lines, title.text, sharing)
 
 
-def _settings(evidence: Evidence, result: Result, redaction: Redaction) -> str:
+def _extras(evidence: Evidence, result: Result, folder: OutputFolder) -> Iterator[tuple[str, str]]:
+    """Files that help, and that the bug can do without. Nothing has scrubbed them."""
+    if evidence.python and evidence.python.text:
+        yield evidence.python.name, evidence.python.text
+    names = (
+        result.diagnosis.get("test", {}).get("file"),
+        *map(result.diagnosis.get, PASS_FILES),
+        *(part["file"] for part in result.parts),
+        evidence.passing,
+    )
+    for name in filter(None, names):
+        yield name, (folder.path / name).read_text(encoding="utf-8", errors="surrogateescape")
+
+
+def _withheld(shared: SharedCommand, program: bytes) -> frozenset[str]:
+    """What was left out of the command, and may still be echoed elsewhere."""
+    kept = b"\n".join([program, shared.script]).decode(errors="replace")
+    return frozenset(each for each in traces_of(shared.flags_left_out) if each not in kept)
+
+
+def _remarks(evidence: Evidence, result: Result) -> list[str]:
+    """Sentences on the bug that the summary and the report both have."""
+    remarks = indices_out_of_range(evidence)
+    if page := evidence.oracle.diagnoser().error_page(result.signature):
+        remarks.append(f"The compiler's manual has a page on this error: {page}")
+    return remarks
+
+
+def _settings(
+    evidence: Evidence, result: Result, shared: SharedCommand, redaction: Redaction
+) -> str:
     """With these, the zip is an input that needs no options."""
 
-    def shared(value: Any) -> Any:
+    def public(value: Any) -> Any:
         if isinstance(value, list | tuple):
-            return list(map(shared, value))
+            return list(map(public, value))
         return redaction.code(value) if isinstance(value, str) else value
 
-    settings = {name: shared(value) for name, value in result.settings.items()}
-    settings |= {"match": evidence.match, "hang": evidence.hang}
-    settings = {name: value for name, value in settings.items() if value is not None}
+    settings = {**result.settings, "match": evidence.match, "hang": evidence.hang}
+    for key, words in shared.oracle.describe().items():
+        if key in ("flags", "command") and key in settings:
+            settings[key] = anchor_paths(list(with_plain_output(words)), os.getcwd())
+    settings = {
+        name: value if name == "match" else public(value)
+        for name, value in settings.items()
+        if value is not None
+    }
     recorded = {"oracle": result.oracle, "reduced": result.reduced, "settings": settings}
     return json.dumps(recorded, indent=1) + "\n"
 
 
-def _still_private(
-    files: Mapping[str, bytes], redaction: Redaction, evidence: Evidence
-) -> Iterator[str]:
-    """What the result has lost may come back in the error, or in a side program."""
-    removed = removed_texts(evidence.original, evidence.program)
+def _publish(
+    files: dict[str, bytes],
+    report: bytes,
+    result: Result,
+    folder: OutputFolder,
+    note: Callable[[str], None],
+) -> None:
+    """Into the folder and into the zip."""
     for name, content in files.items():
-        yield from (f"{each} in {name}" for each in redaction.traces(content))
-        texts = quoted_in(content.decode(errors="replace"), removed)
-        yield from (f'the text "{each}" in {name}' for each in texts)
+        if name not in (result.reduced, result.readable):
+            with folder.replacing(name) as draft:
+                draft.write_bytes(content)
+                draft.chmod(mode_of(content))
+    write_zip({**files, REPORT: edits.write_report(report, folder)}, folder)
+    if (folder.path / edits.NEWER).is_file():
+        note(f"{REPORT} has your edits, so it was kept. The new report is in {edits.NEWER}.")
+    if (folder.path / ZIP).stat().st_size > UPLOAD_LIMIT:
+        note(f"{ZIP} is over the 25 MB that GitHub takes. Share it in another way.")
+
+
+def _tell_of_script(shared: SharedCommand, evidence: Evidence) -> None:
+    if shared.command and shared.command.missing:
+        paths = ", ".join(map(str, shared.command.missing.values()))
+        evidence.note(f"{SCRIPT} names these, which {ZIP} lacks: {paths}")
+    if shared.trouble:
+        evidence.note(f"{SCRIPT} is not confirmed: {shared.trouble}. Try it before you share it.")
 
 
 def _names(program: Program) -> set[str]:
@@ -127,33 +189,19 @@ def _names(program: Program) -> set[str]:
     return symbols | {key for op in ops for key in op.attrs if "." in key}
 
 
-def _mentions(text: str, names: set[str]) -> bool:
+def _mentions(text: str, names: Set[str]) -> bool:
     return any(symbol in names or key in names for symbol, key in NAME_USE.findall(text))
 
 
-def _without_names(text: str, names: set[str]) -> str:
+def _without_names(text: str, names: Set[str]) -> str:
     return NAME_USE.sub(lambda use: "(a name)" if _mentions(use[0], names) else use[0], text)
 
 
-def _without_flags(repro: Repro, flags: Sequence[str]) -> Repro:
-    """They may stand in its command, or in a variable."""
-
-    def without(words: Sequence[str]) -> list[str]:
-        kept = list(words)
-        for group in group_flags(flags):
-            places = (slice(start, start + len(group)) for start in range(len(kept)))
-            if place := next((each for each in places if tuple(kept[each]) == group), None):
-                del kept[place]
-        return kept
-
-    env = {name: " ".join(without(value.split(" "))) for name, value in repro.env.items()}
-    env = {name: value for name, value in env.items() if value or not repro.env[name]}
-    return replace(repro, argv=(repro.argv[0], *without(repro.argv[1:])), env=env)
-
-
-def _local_path(command: PortableRepro, evidence: Evidence) -> list[str] | None:
+def _local_path(shared: SharedCommand, evidence: Evidence) -> list[str] | None:
     """What must lead the user's PATH for the script to run here. None if that is not enough."""
-    repro, missing = command.repro, command.missing
+    if shared.trouble or not shared.command:
+        return None
+    repro, missing = shared.command.repro, shared.command.missing
     arguments = " ".join((*repro.argv[1:], *repro.env.values()))
     if any(name in arguments or not shutil.which(path) for name, path in missing.items()):
         return None
@@ -164,67 +212,5 @@ def _local_path(command: PortableRepro, evidence: Evidence) -> list[str] | None:
     # A script of the user's may call any of the toolchain's programs.
     tools = (each for root in evidence.toolchains for each in program_folders(root))
     folders += (each for each in tools if any(map(shutil.which, each.glob("*"))))
-    return list(dict.fromkeys(map(str, folders)))
-
-
-def _side_programs(
-    evidence: Evidence,
-    result: Result,
-    folder: OutputFolder,
-    redaction: Redaction,
-    scrubbed: set[str],
-) -> dict[str, bytes]:
-    """These were not scrubbed themselves, and a compiler may have put paths into a part."""
-    files = {}
-    symbols = scrubbed & evidence.original.graph.symbols.keys()
-    names = (
-        result.diagnosis.get("test", {}).get("file"),
-        *map(result.diagnosis.get, issue.PASS_FILES),
-        *(part["file"] for part in result.parts),
-        evidence.passing,
-    )
-    for name in filter(None, names):
-        text = (folder.path / name).read_text(encoding="utf-8", errors="surrogateescape")
-        if _mentions(text, symbols):
-            evidence.note(f"{name} holds names from the input, so it stays out of {ZIP}.")
-        else:
-            files[name] = redaction.code(text).encode(errors="surrogateescape")
-            folder.write(name, files[name])
-    return files
-
-
-def _add_script(
-    command: PortableRepro, files: dict[str, bytes], evidence: Evidence, folder: OutputFolder
-) -> str | None:
-    """Returns what went wrong when it was run."""
-    text = script.script_text(
-        command.repro,
-        failure=evidence.outcome,
-        hang=evidence.hang,
-        match=evidence.match,
-        tries=evidence.tries,
-    )
-    added = {**command.repro.files, script.NAME: text.encode(errors="surrogateescape")}
-    for name, content in added.items():
-        with folder.replacing(name) as draft:
-            draft.write_bytes(content)
-            draft.chmod(_mode(content))
-    files |= added
-    if command.missing:
-        paths = ", ".join(map(str, command.missing.values()))
-        evidence.note(f"{script.NAME} names these, which {ZIP} lacks: {paths}")
-    if trouble := check_script(files, command.missing, evidence):
-        evidence.note(f"{script.NAME} is not confirmed: {trouble}. Try it before you share it.")
-    return trouble
-
-
-def _mode(content: bytes) -> int:
-    return 0o755 if content.startswith(b"#!") else 0o644
-
-
-def _write_zip(files: Mapping[str, bytes], folder: OutputFolder) -> None:
-    with folder.replacing(ZIP) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, content in files.items():
-            member = zipfile.ZipInfo(name)  # With no date or owner.
-            member.external_attr = (stat.S_IFREG | _mode(content)) << 16
-            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+    # The script runs in its own folder.
+    return list(dict.fromkeys(str(each.absolute()) for each in folders))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from oracles import Limits, Oracle, Outcome
-from reducer.ir import Op, Program
+from reducer.ir import Op, Program, Value
 from reducer.output.python_repro import PythonRepro
 
 
@@ -47,3 +48,11 @@ class Evidence:
     """What follows a file on the command line to give it to the same compiler in the same way."""
     python: PythonRepro | None = None
     """The result in the user's framework, or why there is none."""
+    can_pass: Callable[[Sequence[str]], bool] = lambda flags: True
+    """False if a program like the result, but without the bug, fails under these flags."""
+    arguments: Mapping[int, Any] = field(default_factory=dict)
+    """The arrays that it is run on, by position."""
+    own_arguments: tuple[int, ...] = ()
+    """The positions of those that hold values from the user's data."""
+    values_of: Callable[[Sequence[Value]], Mapping[Value, Any]] = lambda values: {}
+    """The arrays of some values of `program` when it is run, as far as they can be had."""

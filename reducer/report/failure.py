@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from oracles import Signature
+from oracles.signatures import RUNNING
 
 ERROR_LINE = re.compile(
     r"\berror\b|Error\b|^F\d{4} |: F |Assertion|UNREACHABLE|LLVM ERROR|MISMATCH|ERROR"
@@ -17,13 +18,27 @@ NEW_TOPIC = re.compile(
     r'|^"?(?:builtin\.)?module\b|^Fatal Python'
 )
 ASIDE = re.compile(r"Program arguments:|^\+ |: note: called from$")
+PYTHON_WARNING = re.compile(r"^\S+:\d+: \w*Warning: .*\n?(?:  \S.*\n?)?", re.M)
+"""With the line of source that follows it. It is a driver's or a library's, and never the bug."""
+DEBRIS = re.compile(
+    r'%[\w#:.-]+ = |"[\w.]+"\(|\bloc\(|\bHloModule |(?<!\S)[\w.-]+ = \(?\w+\[|\bPlease '
+    r"| that was explicitly marked illegal"
+)
+"""Where an error goes on with a dump of the op, or with words that every error has."""
+TIME_OR_CONTEXT = re.compile(
+    r"\b(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?Z? ?|\bduring context \[[^\]]*\]: "
+)
+CLAUSE_END = re.compile(r"(?<!\bvs)\. |[;:,] | \(| - ")
+SAYS_NOTHING = re.compile(r"(?:failed|failure|error)$", re.I)
+NAMED_OP = re.compile(r"^'[\w.]+' op ")
+LEAST_CLAUSE_WORDS = 3
 LOG_PREFIX = re.compile(r"^(?:[IWEF]\d{4} [\d:.]+ +\d+|\d{4}-\d\d-\d\d [\d:.]+: [IWEF]) ")
 FRAME_NOISE = re.compile(r"(?<= ) *0x[\da-f]{12,} +| \([^\s()]+\+0x[\da-f]+\)$")
 MASK = re.compile(r"<\w+>")
 WORD = re.compile(r"[A-Za-z_]{2,}")
 FOLLOWING_LINES, LAST_LINES, LINE_LENGTH = 3, 4, 400
 """An error goes on for a line or two, with its op. The zip has all the rest."""
-KEPT_LINE_LENGTH = 4_000
+KEPT_LINE_LENGTH, BRIEF_LENGTH = 4_000, 120
 WITHOUT_THE_BUG = {
     "hang": "It compiles in time",
     "mismatch": "No wrong result shows",
@@ -44,7 +59,37 @@ def with_short_lines(output: str) -> str:
 
 
 def _cut(line: str, limit: int) -> str:
-    return line[:limit] + " [...]" * (len(line) > limit)
+    return f"{line[:limit]} [...]" if len(line) > limit else line
+
+
+def shortenings(error: str) -> list[str]:
+    """The error without debris, and then ever fewer of its clauses. None ends in a bracket."""
+    text = DEBRIS.split(TIME_OR_CONTEXT.sub("", error[:LINE_LENGTH]), maxsplit=1)[0]
+    ends = [match.start() for match in CLAUSE_END.finditer(text)][::-1]
+    clauses = [text[:end] for end in ends]
+    clauses = [
+        each
+        for each in clauses
+        if len(each.split()) >= LEAST_CLAUSE_WORDS and not SAYS_NOTHING.search(each)
+    ]
+    whole = [text.rstrip(" .,:;-(")] if len(text) < LINE_LENGTH else []
+    forms = (form for each in (*whole, *clauses) for form in (each, NAMED_OP.sub("", each)))
+    return [each for each in dict.fromkeys(forms) if each and _is_closed(each)]
+
+
+def _is_closed(text: str) -> bool:
+    return all(
+        text.count(opening) <= text.count(closing) for opening, closing in ("()", "[]", "{}")
+    )
+
+
+def in_brief(signature: Signature) -> str:
+    """For a failure whose output is not at hand: a line of its words, with `...` for the masked."""
+    words = MASK.sub("...", ": ".join(filter(None, (signature.message, signature.detail))))
+    fitting = (each for each in shortenings(words) if len(each) <= BRIEF_LENGTH)
+    where = signature.stage or next(iter(signature.named_frames), "")
+    what = ": ".join(filter(None, (signature.code, next(fitting, "")))) or signature.kind
+    return f"{what} (in {where})" if where else what
 
 
 def error_words(signature: Signature, output: str, match: str | None = None) -> str:
@@ -65,13 +110,15 @@ def telling_lines(signature: Signature, output: str, match: str | None = None) -
         following = range(index + 1, len(lines))
         related = takewhile(lambda each: not NEW_TOPIC.search(lines[each]), following)
         chosen |= {index, *islice(related, FOLLOWING_LINES)}
-    shown = [lines[each] for each in sorted(chosen)] or lines[-LAST_LINES:]
+    # What came before a silent crash need have nothing to do with it.
+    last = [] if signature.kind == "signal" else lines[-LAST_LINES:]
+    shown = [lines[each] for each in sorted(chosen)] or last
     shown = [FRAME_NOISE.sub("", line) if "::" in line else line for line in shown]
     return "\n".join(_cut(LOG_PREFIX.sub("", line), LINE_LENGTH) for line in shown)
 
 
 def _lines(output: str) -> list[str]:
-    lines = map(str.rstrip, output.split("\n"))
+    lines = map(str.rstrip, PYTHON_WARNING.sub("", output).replace(RUNNING, "").split("\n"))
     return [line for line in lines if line.strip(" \t^~") and not ASIDE.search(line)]
 
 

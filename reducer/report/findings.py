@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reducer.output.result import Result
@@ -10,11 +11,13 @@ NOT_CHECKED = "It was not checked that the input fails because of these ops."
 
 
 @dataclass(frozen=True)
-class Workaround:
+class OfferedWorkaround:
     line: str
     """What to paste."""
     proof: str
     """What it was seen to do, as a sentence."""
+    added: Sequence[str]
+    """The flags that it adds to the user's."""
 
 
 def is_tied(result: Result) -> bool:
@@ -23,7 +26,7 @@ def is_tied(result: Result) -> bool:
 
 
 def explanation(result: Result) -> str:
-    return result.diagnosis.get("explanation") or NOT_CHECKED * (not is_tied(result))
+    return result.diagnosis.get("explanation") or ("" if is_tied(result) else NOT_CHECKED)
 
 
 def is_disputed(result: Result) -> bool:
@@ -56,10 +59,10 @@ def how_often(result: Result) -> str:
     return f" in {rate:.0%} of runs" if rate is not None and rate < 1 else ""
 
 
-def workarounds(result: Result) -> list[Workaround]:
+def workarounds(result: Result) -> list[OfferedWorkaround]:
     """Narrowest first, and without those that the input is known to fail under."""
     return [
-        Workaround(each["line"], each.get("note", ""))
+        OfferedWorkaround(each["line"], each.get("note", ""), each["add"])
         for each in result.diagnosis.get("workarounds", ())
         if each["cures_input"] is not False
     ]

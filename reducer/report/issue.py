@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import os
 import platform
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from oracles import Repro
 from oracles.results import INPUTS_FILE
+from reducer.output.python_repro import PythonRepro
 from reducer.output.result import Result
 from reducer.report import findings, script
+from reducer.report.arguments import argument_lines
 from reducer.report.evidence import Evidence
 from reducer.report.failure import telling_lines, without_the_bug
 from reducer.report.markdown import BODY_LIMIT, clipped, code, fence, folded, prose
-from reducer.report.picture import mermaid
+from reducer.report.names import OUTPUT, SCRIPT
+from reducer.report.shared_command import SharedCommand
 
-NAME, OUTPUT = "report.md", "error.txt"
 ROOM_FOR_THE_USER = 2_000
 FEW_OPS, MOST_LINES = 10, 100
-"""A report of so few ops fits two screens, and needs no picture."""
+"""A report of so few ops fits two screens."""
 LEAST_PROGRAM_LINES = 8
 MOST_ITEMS, MOST_CHANGES = 6, 4
 LANGUAGES = {".mlir": "mlir", ".ttir": "mlir", ".ttgir": "mlir", ".py": "python"}
@@ -42,7 +44,7 @@ class Room:
     line: int
     """Both in characters."""
     extras: int
-    """2: all. 1: no picture, and no IR beside a Python repro. 0: nor the near misses."""
+    """2: all. 1: no IR beside a Python repro. 0: nor the near misses."""
 
 
 ROOMS = (
@@ -52,17 +54,6 @@ ROOMS = (
     Room(20_000, 500, 0),
     Room(4_000, 100, 0),
 )
-
-
-@dataclass(frozen=True)
-class Repros:
-    """The ways to see the bug."""
-
-    command: Repro | None = None
-    """Without the flags that were shown to be unnecessary."""
-    missing: Sequence[str] = ()
-    """What the command names and the zip lacks."""
-    is_script_checked: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,8 +67,15 @@ class Issue:
     """Takes what is private out of a text."""
     files: Mapping[str, bytes]
     """What the zip holds."""
-    repros: Repros
+    shared: SharedCommand
     changes: Sequence[str]
+    remarks: Sequence[str]
+
+    @property
+    def _python(self) -> PythonRepro | None:
+        """The repro in the user's framework, if the zip has one. It leads the report."""
+        python = self.evidence.python
+        return python if python and python.name in self.files else None
 
     def text(self) -> str:
         for room in ROOMS:
@@ -110,6 +108,7 @@ class Issue:
             yield f"{_heading(heading)}\n{answer}"
         yield _heading(tracker.steps)
         yield from self._steps(room, program_lines)
+        yield from self._arguments(room)
         yield from self._symptom(room)
         yield "\n".join(f"- {each}" for each in self._diagnosis(room))
         if tracker.component:
@@ -130,20 +129,22 @@ class Issue:
             said += f" It was stopped after {hang:g} seconds."
         if findings.is_disputed(result):
             said += " Which of the two is right is not known."
+        said = self._prose(said, room)
+        page = self.evidence.oracle.diagnoser().error_page(result.signature)
         explanation = self._prose(findings.explanation(result), room)
         warnings = [f"- {self._prose(each, room)}" for each in result.doubts]
         if findings.is_tied(result):
-            yield f"{self._prose(said, room)} {explanation}".rstrip()
+            yield f"{said} {explanation}".rstrip()
         else:
-            yield self._prose(said, room)
+            yield said
             warnings.insert(0, f"**This may not be the bug of the original model.** {explanation}")
+        yield from (prose(self.public(each), links=[page]) for each in self.remarks)
         if warnings:
             yield "\n".join(f"> {line}" for line in ("[!WARNING]", *warnings))
 
     def _steps(self, room: Room, program_lines: int | None) -> Iterator[str]:
-        result, repros = self.result, self.repros
-        python = self.evidence.python
-        if python and python.text:
+        result = self.result
+        if python := self._python:
             if python.needs_inputs:
                 yield f"Run this beside `{INPUTS_FILE}` from `repro.zip`:"
             yield self._file(python.name, room)
@@ -154,19 +155,22 @@ class Issue:
         is_text = result.readable == result.reduced
         yield f"{'Save this as' if is_text else 'This is the text of'} {code(result.reduced)}:"
         yield self._file(result.readable, room, program_lines)
-        if not (command := repros.command):
+        if not self.shared.command:
             return
-        names = list(command.files)
-        needs = f"{code(names[0])} from" if len(names) == 1 else "the other files of"
-        yield "".join(
-            (
-                "Run",
-                " this test, which exits with 0 while the bug is there" * command.fails_on_zero,
-                f", with {needs} `repro.zip`" * bool(names),
-                ":",
-            )
-        )
+        command, said = self.shared.command.repro, "Run"
+        if command.fails_on_zero:
+            said += " this test, which exits with 0 while the bug is there"
+        if names := list(command.files):
+            needs = f"{code(names[0])} from" if len(names) == 1 else "the other files of"
+            said += f", with {needs} `repro.zip`"
+        yield f"{said}:"
         yield fence(clipped(script.command_line(command), room.line), "sh")
+
+    def _arguments(self, room: Room) -> Iterator[str]:
+        has_them_written = self._python and not self._python.needs_inputs
+        if self.evidence.arguments and INPUTS_FILE in self.files and not has_them_written:
+            yield f"The arguments, which are in `{INPUTS_FILE}`:"
+            yield fence(clipped("\n".join(argument_lines(self.evidence.arguments)), room.line))
 
     def _symptom(self, room: Room) -> Iterator[str]:
         outcome = self.evidence.outcome
@@ -174,7 +178,7 @@ class Issue:
             yield fence(clipped(self.public(comparison), room.line))
         elif outcome.signature and outcome.signature.kind != "hang":
             lines = telling_lines(outcome.signature, self.output, self.evidence.match)
-            code_name = outcome.signature.code * (outcome.signature.kind == "signal")
+            code_name = outcome.signature.code if outcome.signature.kind == "signal" else ""
             if lines or code_name:
                 said = f"It ends with {prose(code_name)}" if code_name else "The error"
                 yield said + (":" if lines else ".")
@@ -188,7 +192,7 @@ class Issue:
             yield f"**Pass:** {self._code(name, room)}. {how}".rstrip()
         for first in findings.workarounds(result)[:1]:
             proof = self._prose(first.proof, room)
-            yield f"**Workaround:** {self._code(first.line, room)}. {proof}"
+            yield f"**Workaround:** {self._code(self._change(first), room)}. {proof}"
         if note := diagnosis.get("workaround_note"):
             yield self._prose(note, room)
         if note := diagnosis.get("releases_note"):
@@ -200,6 +204,11 @@ class Issue:
             listed = (f"  - {self._prose(each, room)}" for each in self.changes[:MOST_CHANGES])
             yield "\n".join((f"**{words}:**", *listed))
 
+    def _change(self, workaround: findings.OfferedWorkaround) -> str:
+        """The user's own line for it may repeat all their flags."""
+        spelt, added = self.evidence.oracle.diagnoser().spelt, workaround.added
+        return (spelt(added) or shlex.join(added)) if added else workaround.line
+
     def _clipped(self, name: str, room: Room) -> str:
         return clipped(self.files[name].decode(errors="replace").strip("\n"), room.program)
 
@@ -207,12 +216,15 @@ class Issue:
         lines = self._clipped(name, room).split("\n")
         is_cut = len(self.files[name]) > room.program or len(lines[:most_lines]) < len(lines)
         block = fence("\n".join(lines[:most_lines]), LANGUAGES.get(PurePath(name).suffix, ""))
-        return block + "\n\nThe whole file is in `repro.zip`." * is_cut
+        return f"{block}\n\nThe whole file is in `repro.zip`." if is_cut else block
 
     def _versions(self) -> Iterator[str]:
-        scripts = self.repros.command.files if self.repros.command else {}
-        for name, version in self.result.versions.items():
-            if self.public(name) not in scripts:
+        # A command's own files have a stamp among the versions, which tells a maintainer nothing.
+        flags = (word for flag in self.shared.flags_left_out for word in flag)
+        scripts = {*self.files, *self.shared.files_left_out, *map(os.path.basename, flags)}
+        asked = self.evidence.oracle.diagnoser().environment()
+        for name, version in {**asked, **self.result.versions}.items():
+            if scripts.isdisjoint((name, self.public(name))):
                 yield f"{name} {version}"
         for name in SETTINGS:
             if name in self.result.settings:
@@ -220,41 +232,53 @@ class Issue:
         yield f"{platform.system()} {platform.machine()}"
 
     def _context(self, room: Room) -> Iterator[str]:
-        result, evidence, repros = self.result, self.evidence, self.repros
-        sizes = f"Reduced automatically from {result.ops_before:,} ops to {result.ops_after:,}."
-        said = [sizes * (result.ops_after < result.ops_before)]
-        if evidence.python and not evidence.python.text:
-            said.append(self._prose(evidence.python.note, room))
-        if missing := [self._code(name, room) for name in repros.missing[:MOST_ITEMS]]:
-            said.append(f"The command also needs {', '.join(missing)}.")
+        result, python = self.result, self.evidence.python
+        said = []
+        if result.ops_after < result.ops_before:
+            said += [
+                f"Reduced automatically from {result.ops_before:,} ops to {result.ops_after:,}."
+            ]
+        if python and not python.text:
+            said.append(self._prose(python.note, room))
+        said += self._lacking(room)
         if contents := [f"- {each}" for each in self._contents(room)]:
             said.append("`repro.zip` has the program, and:")
         yield "\n".join((" ".join(filter(None, said)), *contents))
-        if room.extras > 1 and result.ops_after > FEW_OPS:
-            picture = fence(mermaid(evidence.program, evidence.blamed), "mermaid")
-            yield folded("A picture of the program", picture)
+
+    def _lacking(self, room: Room) -> Iterator[str]:
+        if not (command := self.shared.command):
+            return
+        words = " ".join(command.repro.argv)
+        left_out = "`repro.zip` lacks {}." if self.shared.trouble else "The bug shows without {}."
+        for sentence, names in (
+            ("The command also needs {}.", list(command.missing)),
+            ("The program refers to {}, which `repro.zip` lacks.", command.repro.lacks),
+            (left_out, [name for name in self.shared.files_left_out if name in words]),
+        ):
+            if names:
+                yield sentence.format(", ".join(self._code(n, room) for n in names[:MOST_ITEMS]))
 
     def _contents(self, room: Room) -> Iterator[str]:
         result = self.result
-        if script.NAME in self.files:
+        if SCRIPT in self.files:
             yield (
-                f"`{script.NAME}`, which exits with 1 on this bug and suits `git bisect run`"
-                if self.repros.is_script_checked
-                else f"`{script.NAME}`, which has not been seen to fail"
+                f"`{SCRIPT}`, which has not been seen to fail"
+                if self.shared.trouble
+                else f"`{SCRIPT}`, which exits with 1 on this bug and suits `git bisect run`"
             )
         if OUTPUT in self.files:
             yield f"`{OUTPUT}`, all that the compiler printed"
         if (test := result.diagnosis.get("test")) and test["file"] in self.files:
-            yield f"{code(test['file'])}, a regression test" + " that was not run" * (
-                not test["ran"]
-            )
+            what = "a regression test" if test["ran"] else "a draft of a regression test"
+            yield f"{code(test['file'])}, {what}"
         for key, what in PASS_FILES.items():
             if (name := result.diagnosis.get(key, "")) in self.files:
                 yield f"{code(name)}, {what}"
         for part in (part for part in result.parts if part["file"] in self.files):
             words = shlex.join(part.get("command") or part["flags"])
             what = PARTS.get(part["kind"], "a part that fails alone")
-            yield f"{code(part['file'])}, {what}" + f": {self._code(words, room)}" * bool(words)
+            how = f": {self._code(words, room)}" if words else ""
+            yield f"{code(part['file'])}, {what}{how}"
         if (passing := self.evidence.passing) and passing in self.files:
             yield f"{code(passing)}, the nearest program without the bug"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 
 from reducer.report.plain import plain
 
@@ -12,6 +13,7 @@ LONG_BACKTICKS = re.compile(r"`{17,}")
 JOINT = r" (?== )|(?<= =) |(?<=[\d\]],) (?=[-\d\[])"
 PIECE = re.compile(rf"(\(?)(?:`([^`]+)`|(\S(?:\S|{JOINT})*?))([.,:;)]{{0,3}})(?!\S|{JOINT})")
 PLAIN_WORD = re.compile(r"[^\W_](?:[^\W_]|['%-]|[.,](?=\d))*")
+LINK = re.compile(r"https://[\w./#-]+")
 TITLE = re.compile(r"# +(`*)(.*)\1")
 BODY_LIMIT = 65_536
 """The characters that GitHub takes in an issue or a comment."""
@@ -32,16 +34,20 @@ def fence(text: str, language: str = "") -> str:
 def code(text: str) -> str:
     """A span on one line. Inside it, `@name` pings nobody and `#1` links nothing."""
     delimiter, text = _delimited(" ".join(text.split()), 1)
-    pad = " " * ("`" in text or not text)
+    pad = " " if "`" in text or not text else ""
     return f"{delimiter}{pad}{text}{pad}{delimiter}"
 
 
-def prose(text: str) -> str:
-    """A sentence on one line, in which every word that Markdown could act on is a span."""
+def prose(text: str, links: Container[str] = ()) -> str:
+    """A sentence on one line, in which every word that Markdown could act on is a span.
+
+    The addresses in `links` stay links.
+    """
 
     def piece(match: re.Match[str]) -> str:
         before, quoted, word, after = match.groups("")
-        return f"{before}{word if PLAIN_WORD.fullmatch(word) else code(quoted or word)}{after}"
+        is_plain = PLAIN_WORD.fullmatch(word) or (word in links and LINK.fullmatch(word))
+        return f"{before}{word if is_plain else code(quoted or word)}{after}"
 
     return PIECE.sub(piece, " ".join(plain(text).split()))
 

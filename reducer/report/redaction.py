@@ -51,6 +51,8 @@ class Redaction:
     """The input's, which also turns up in the names of files made from it."""
     people: Mapping[str, str] = field(default_factory=dict)
     """User and host names, and what stands for each."""
+    withheld: Set[str] = frozenset()
+    """Texts that were left out of the command."""
 
     @classmethod
     def here(cls, source: Path | None, shared_name: str, folders: Iterable[Path] = ()) -> Redaction:
@@ -71,7 +73,10 @@ class Redaction:
 
     def prose(self, text: str) -> str:
         """For what is only read, such as an error."""
-        text = ADDRESS.sub(_without_address, plain(text))
+        text = plain(text)
+        for each in sorted(self.withheld, key=len, reverse=True):
+            text = _word(each).sub("...", text)
+        text = ADDRESS.sub(_without_address, text)
         text = self._files(self._paths(text, only_local=False))
         for name, stand_in in self.people.items():
             text = _word(name).sub(stand_in, text)
@@ -93,6 +98,9 @@ class Redaction:
         addresses = (match[0] for match in ADDRESS.finditer(text))
         found += [each for each in dict.fromkeys(addresses) if not PUBLIC_ADDRESS.match(each)]
         return found + [name for name in self.people if _word(name).search(text)]
+
+    def withheld_in(self, text: str) -> list[str]:
+        return [each for each in sorted(self.withheld) if _word(each).search(text)]
 
     def _path_pattern(self, others: re.Pattern[str]) -> re.Pattern[str]:
         longest_first = sorted(self.folders, key=len, reverse=True)

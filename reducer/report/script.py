@@ -6,14 +6,15 @@ import re
 import shlex
 import signal
 from collections.abc import Iterator
+from pathlib import Path
 
 from oracles import Outcome, Repro
 from oracles.signatures.errors import ERROR_WORDS
+from reducer.report.names import SCRIPT
 from reducer.report.script_clues import clues_of
 
-NAME = "repro.sh"
 GONE, THERE, UNKNOWN = 0, 1, 125
-STATUS_LINE = re.compile(rf"^{re.escape(NAME)}: exit status (\d+)$", re.M)
+STATUS_LINE = re.compile(rf"^{re.escape(SCRIPT)}: exit status (\d+)$", re.M)
 # What means the same to Python and to `grep -E`, and cannot span lines.
 PLAIN_PATTERN = re.compile(r"(?:(?:[\w :;,'\"<>=@%#!&/~.-]|\\[.()\[*+?|^$\\{])[*+?]?|[|^$])+", re.A)
 SEARCH = (
@@ -26,15 +27,15 @@ ERROR_HINT = re.compile("|".join([*ERROR_WORDS, "unknown", "no such", "no module
 HEAD = f"""\
 #!/bin/sh
 # Exit status: {THERE} on this bug, {GONE} on success, {UNKNOWN} on any other failure.
-cd "$(dirname "$0")" || exit {UNKNOWN}
-say() {{ printf '{NAME}: %s\\n' "$1" >&2; }}
+cd -- "$(dirname -- "$0")" || exit {UNKNOWN}
+say() {{ printf '{SCRIPT}: %s\\n' "$1" >&2; }}
 need() {{ command -v "$1" >/dev/null || {{ say "$1 is not on PATH"; exit {UNKNOWN}; }}; }}"""
 IN_A_COPY = f"""\
 # The test may change its files.
 copy=$(mktemp -d) && cp -R . "$copy" && cd "$copy" || exit {UNKNOWN}
 trap 'rm -rf "$copy"' EXIT"""
 SHOWN = "printf '%s\\n' \"$output\""
-HELPERS = {
+FUNCTIONS = {
     "prints": f"""\
 prints() {{ other="the output lacks: $1"; {SHOWN} | grep -aqF -e "$1"; }}""",
     "ends_with": """\
@@ -73,6 +74,11 @@ say "the bug does not show"
 """
 MEMORY_SIGNALS = ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGALRM")
 """A memory bug gives any of these. A driver's alarm ends a crash that holds a lock."""
+
+
+def argument(path: Path) -> str:
+    """As a word of a command, where a leading dash would make it an option."""
+    return f"./{path}" if str(path).startswith("-") else str(path)
 
 
 def command_line(repro: Repro, wrapper: str = "") -> str:
@@ -114,11 +120,11 @@ def script_text(
     if tries > 1:
         runs = " ".join(map(str, range(1, tries + 1)))
         body = ["# The bug shows only in some runs.", f"for _ in {runs}; do", *body, "done"]
-    helpers = [text for name, text in HELPERS.items() if any(t.startswith(name) for t in tests)]
+    functions = [text for name, text in FUNCTIONS.items() if any(t.startswith(name) for t in tests)]
     test = "is_the_bug() {\n  " + " &&\n  ".join(tests) + "\n}"
     needs = [f"need {shlex.quote(program)}" for program in dict.fromkeys(programs)]
     copy = [IN_A_COPY] if repro.fails_on_zero else []
-    return "\n".join([HEAD, *helpers, "", test, "", *needs, *copy, "failure= other=", *body, END])
+    return "\n".join([HEAD, *functions, "", test, "", *needs, *copy, "failure= other=", *body, END])
 
 
 def _tests_for(failure: Outcome) -> Iterator[str]:

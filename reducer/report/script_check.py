@@ -13,6 +13,7 @@ from oracles.scratch import scratch_folder
 from oracles.signatures.symbols import offsets_only_environment
 from reducer.report import script
 from reducer.report.evidence import Evidence
+from reducer.report.names import SCRIPT
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 STOPS = {
@@ -28,6 +29,7 @@ def check_script(
     """None if the script shows the bug, and otherwise what happened."""
     with scratch_folder() as folder, scratch_folder() as elsewhere:
         for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
         for name, path in missing.items():
             (folder / name).symlink_to(path)
@@ -38,7 +40,7 @@ def check_script(
             "PATH": os.pathsep.join(map(str, [*programs, *evidence.search_path])),
             "TMPDIR": str(elsewhere),
         }
-        argv = ["/bin/sh", str(folder / script.NAME)]
+        argv = ["/bin/sh", str(folder / SCRIPT)]
         finished = process.run(argv, cwd=elsewhere, limits=evidence.limits, env=env)
     statuses = [int(status) for status in script.STATUS_LINE.findall(finished.output)]
     for _ in statuses:
@@ -56,5 +58,5 @@ def check_script(
 
 def _last_words(finished: Finished) -> str:
     lines = [line for line in finished.output.splitlines() if line.strip()]
-    own = [line for line in lines if not line.startswith(f"{script.NAME}:")]
+    own = [line for line in lines if not line.startswith(f"{SCRIPT}:")]
     return (own or lines or ["no output"])[-1].strip()[:200]

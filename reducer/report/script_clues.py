@@ -42,17 +42,17 @@ def clues_of(failure: Outcome) -> Clues:
     said = FRAME_LINE.sub("", output)
     if signature.kind == "mismatch":
         # Which result is wrong, and how, may differ on another machine.
-        return Clues(("MISMATCH",) * ("MISMATCH" in said), ())
+        return Clues(("MISMATCH",) if "MISMATCH" in said else (), ())
     message = list(_phrases(signature.message, said))[:MOST_PHRASES]
     words = [
-        RUNNING * signature.running,
-        "Stack dump" * (signature.kind == "signal" and not signature.code),
+        RUNNING if signature.running else "",
+        "Stack dump" if signature.kind == "signal" and not signature.code else "",
         signature.stage,
         *(() if message else (signature.code, signature.place.partition(":")[0])),
     ]
     phrases = [*message, *_phrases(signature.detail, said), *(w for w in words if w and w in said)]
     functions = [_telling_part(frame) for frame in signature.named_frames]
-    stage = [signature.stage] * bool(signature.stage)
+    stage = [signature.stage] if signature.stage else []
     # A crash is known by where it is, and an assertion by the pass that breaks it.
     frames = (functions or stage) if signature.kind == "signal" else (stage or functions)
     traced = "\n".join(FRAME_LINE.findall(output))

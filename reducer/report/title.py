@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from reducer.dialects.constants import is_constant
+from oracles import Signature
 from reducer.dialects.names import known_as
-from reducer.dialects.structure import CALLS, LISTS, weighs
-from reducer.formats.loading import format_of
-from reducer.ir import Op, Type
+from reducer.ir import Op
 from reducer.output.result import Result
 from reducer.report import findings
 from reducer.report.evidence import Evidence
-from reducer.report.failure import error_words
+from reducer.report.failure import error_words, shortenings
+from reducer.report.subject import shaped_types, spoken_name, telling_ops
 
-TITLE_LIMIT = 256
-"""The characters that GitHub takes."""
-ERROR_LENGTH, TYPE_LENGTH = 130, 50
-"""Enough for one sentence of a compiler, and for a type without a long layout."""
+TITLE_LIMIT = 100
+"""What a list of issues shows on one line."""
+USUAL_ELEMENTS = frozenset({"f32", "i1", "i32", "i64", "si32", "si64", "ui32", "index"})
+"""A reduction ends with these unless the bug needs another, which is then worth naming."""
+NOT_LEGALIZED = re.compile(r"failed to legalize operation '([\w.]+)'")
+ERROR_CODE = re.compile(r"[A-Z_]+\d+")
 PHRASE = re.compile(r"(?<!\S)[A-Za-z_]+(?::? [A-Za-z_]+){2,7}(?![^\s:,.])")
 """Three to eight plain words, which another model's error would have too."""
+SYMPTOMS = {"mismatch": "result", "hang": "hang", "signal": "crash", "check": "crash"}
+"""By the kind of failure, a word that any report of it is likely to have."""
 
 
 @dataclass(frozen=True)
@@ -35,82 +37,100 @@ class Title:
 def title_of(
     evidence: Evidence, result: Result, output: str, public: Callable[[str], str]
 ) -> Title:
-    """As in `cc (fold): add on tensor<2xf32> crashes the compiler: Check failed: a == b`.
+    """As in `cc (fold): add on bf16 crashes the compiler: Check failed: a == b`.
 
-    `output` is the compiler's, once `public` has taken out what is private.
+    What does not fit is left out whole. `output` is the compiler's, as it is shared.
     """
-    format, ops = format_of(evidence.program), _telling_ops(evidence)
-    names = [format.op_text(op) if known_as(op) == op.name else known_as(op) for op in ops]
-    stage = result.diagnosis.get("pass") or result.signature.stage
-    where = " ".join(filter(None, (evidence.oracle.tracker.compiler, stage and f"({stage})")))
-    subject = " with ".join(names) or "a program without ops"
-    types = (each for op in ops for each in _types(op))
-    if type := max(types, key=lambda each: bool(each.dims), default=None):
-        shown = format.type_text(type)
-        subject += f" on {shown if len(shown) <= TYPE_LENGTH else type.element}"
-    error = _shortened(_error(evidence, result, output), ERROR_LENGTH)
-    parts = (where, f"{subject} {findings.what_happens(result)}", error)
-    text = " ".join(public(": ".join(filter(None, parts))).split())
-    phrase = max(PHRASE.findall(error), key=len, default="")
-    kind = max(names[0].split(".")[1:] or names[:1], key=len) if names else ""
-    searches = ([phrase], [kind, stage or result.signature.code])
-    return Title(_shortened(text, TITLE_LIMIT), [each for each in searches if all(each)])
+    signature, ops = evidence.outcome.signature or result.signature, telling_ops(evidence)
+    names = [public(spoken_name(evidence.program, op)) for op in ops]
+    stage = public(result.diagnosis.get("pass") or result.signature.stage)
+    code, error = _printed_code(signature, output), public(_error(evidence, signature, output))
+    if code not in error:
+        error = f"[{code}] {error}".rstrip()
+    verb, errors = findings.what_happens(result), shortenings(error)
+    if unsupported := _unsupported(error, ops):
+        verb, errors = unsupported, []
+    compiler = evidence.oracle.tracker.compiler
+    heads = list(_heads(compiler, stage, names or ["an empty program"], _element(ops), verb))
+    titles = [
+        *(f"{head}: {each}" for each in errors for head in heads),
+        *(f"{name}: {each}" for each in errors for name in names[:1]),
+        *(f"{head}: {code}" if code else head for head in heads),
+    ]
+    text = next((each for each in titles if len(each) <= TITLE_LIMIT), titles[-1])
+    return Title(public(text), _searches(signature, names, stage, code, errors))
 
 
-def _telling_ops(evidence: Evidence) -> list[Op]:
-    """The op that the error names, or else the two whose kinds are rarest in the input.
-
-    One on scalars, such as the body of a reduction, says little without one on tensors.
-    """
-    blamed = evidence.blamed
-    ops = list(filter(weighs, evidence.program.graph.ops))
-    ops = [op for op in ops if op is blamed or _computes(op)] or ops
-    frequency = Counter(map(known_as, evidence.original.graph.ops))
-    ops.sort(
-        key=lambda op: (op is not blamed, frequency[known_as(op)], not op.regions, -len(op.attrs))
-    )
-    on_tensors = [op for op in ops if any(each.dims for each in _types(op))]
-    if blamed and blamed in on_tensors:
-        return [blamed]
-    by_name: dict[str, Op] = {}
-    for op in (*on_tensors[:1], *(op for op in ops if op is blamed), *on_tensors, *ops):
-        by_name.setdefault(known_as(op), op)
-    return list(by_name.values())[:2]
+def _heads(
+    compiler: str, stage: str, names: Sequence[str], element: str, verb: str
+) -> Iterator[str]:
+    """What stands before the error, ever shorter."""
+    place = " ".join(filter(None, (compiler, stage and f"({stage})")))
+    on = f" on {element}" if element else ""
+    brief = verb.removesuffix(" the compiler").removesuffix(" to compile")
+    for where, what in (
+        (place, f"{' with '.join(names)}{on} {verb}"),
+        (place, f"{names[0]}{on} {brief}"),
+        (compiler, f"{names[0]}{on} {brief}"),
+        ("", f"{names[0]} {brief}"),
+    ):
+        yield f"{where}: {what}" if where else what
 
 
-def _computes(op: Op) -> bool:
-    return not (is_constant(op) or op.name in LISTS | CALLS or op.symbol)
+def _element(ops: Sequence[Op]) -> str:
+    elements = (each.element for op in ops for each in shaped_types(op))
+    return next((each for each in elements if each.isalnum() and each not in USUAL_ELEMENTS), "")
 
 
-def _types(op: Op) -> list[Type]:
-    return [value.type.bare for value in (*op.operands, *op.results) if value.type.shaped]
+def _unsupported(error: str, ops: Sequence[Op]) -> str:
+    """The verb for an error that says no more than that the op has no lowering."""
+    named = NOT_LEGALIZED.search(error)
+    if not (named and ops and ops[0].name == named[1]):
+        return ""
+    # torch-mlir wraps the ops that it does not know. Any other may have a lowering for other forms.
+    is_unknown = known_as(ops[0]) != ops[0].name and known_as(ops[0]).startswith("torch.")
+    return "is not supported" if is_unknown else "fails to legalize"
 
 
-def _error(evidence: Evidence, result: Result, output: str) -> str:
-    signature = evidence.outcome.signature or result.signature
+def _printed_code(signature: Signature, output: str) -> str:
+    """A code such as `TEN404`, with any letters that this release puts before it."""
+    if not ERROR_CODE.fullmatch(signature.code):
+        return ""
+    printed = re.search(rf"\b\w*{signature.code}\b", output)
+    return printed[0] if printed else signature.code
+
+
+def _function(signature: Signature) -> str:
+    return "::".join(next(iter(signature.named_frames), "").split("::")[-2:])
+
+
+def _error(evidence: Evidence, signature: Signature, output: str) -> str:
     if signature.kind in ("hang", "mismatch"):
         return ""
+    if own := evidence.oracle.diagnoser().error_words(signature, output):
+        return own
     if signature.kind == "signal":
-        frame = next(iter(signature.named_frames), "")
-        return " in ".join(filter(None, (signature.code, "::".join(frame.split("::")[-2:]))))
+        return " in ".join(filter(None, (signature.code, _function(signature))))
     words = error_words(signature, output, evidence.match)
     detail = signature.detail
     if " " in detail:  # A sentence, and so masked.
         detail = error_words(replace(signature, message=detail), output)
-    if detail not in words:
-        words = f"{words.rstrip(' .:')}: {detail}"
-    return words if signature.code in words else f"{signature.code}: {words}"
+    return words if detail in words else f"{words.rstrip(' .:')}: {detail}"
 
 
-def _shortened(text: str, limit: int) -> str:
-    """Cut between words, and before a bracket that would stay open."""
-    if len(text) > limit:
-        text = text[: limit + 1].rpartition(" ")[0] or text[:limit]
-        opened: list[int] = []
-        for place, letter in enumerate(text):
-            if letter in "([{":
-                opened.append(place)
-            elif letter in ")]}" and opened:
-                opened.pop()
-        text = text[: opened[0] or None] if opened else text
-    return text.rstrip(" .,:;")
+def _searches(
+    signature: Signature, names: Sequence[str], stage: str, code: str, errors: Sequence[str]
+) -> list[list[str]]:
+    """The most telling first. None depends on how we word a title."""
+    kind = max(names[0].split(".")[1:] or names[:1], key=len) if names else ""
+    # The first clause names the fault, and later ones may be advice that many errors share.
+    phrases = (max(PHRASE.findall(each), key=len, default="") for each in reversed(errors))
+    phrase = next(filter(None, phrases), "")
+    telling = (
+        [phrase],
+        [_function(signature) if signature.kind == "signal" else ""],
+        [kind, stage or code],
+    )
+    symptom = SYMPTOMS.get(signature.kind)
+    widest = [kind, symptom] if symptom else [kind]
+    return [each for each in (*telling, widest) if all(each)]

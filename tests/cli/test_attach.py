@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from oracles import Signature
-from oracles.compilers import iree
+from oracles.compilers import iree, xla
 from reducer import Result
 from reducer.cli.github import Destination
 from reducer.output.posted import posted_urls
@@ -137,8 +137,8 @@ def test_a_new_issue_is_made_after_the_duplicates_are_shown(folder, gh, monkeypa
     save(folder, bundle=["report.md"], sharing={"searches": searches}, doubts=["It is weak."])
     earlier = {"number": 3, "title": "[b]Same\x1b[2J", "state": "CLOSED", "url": "https://x/3"}
     monkeypatch.setenv("GH_FINDS", json.dumps([earlier]).replace("\\", "\\\\"))
-    run = invoke("attach", folder, "o/r", input="y\n")
-    before = run.stderr.partition("Post this as a new issue")[0]
+    run = invoke("attach", folder, "o/r", input="y\ny\n")
+    before = run.stderr.partition("Post it all the same?")[0]
     assert run.exit_code == 0 and before.count("#3 (closed) [b]Same\n") == 1
     assert "NOT CONFIRMED" in before and "It is weak." in before
     asked = re.findall(r"--search\n(.*)", gh.with_suffix(".searches").read_text())
@@ -156,8 +156,9 @@ def test_a_new_issue_is_made_after_the_duplicates_are_shown(folder, gh, monkeypa
 
 def test_a_failed_search_is_not_taken_for_no_duplicates(folder, monkeypatch):
     monkeypatch.setenv("GH_FINDS", "<html>")
-    run = invoke("attach", folder, "o/r", "--dry-run")
-    assert "look for a duplicate yourself" in run.stderr and "No likely" not in run.stderr
+    run = invoke("attach", folder, "o/r", input="y\nn\n")
+    assert "look for a duplicate yourself" in run.stderr and "No duplicate" not in run.stderr
+    assert run.exit_code == 1
 
 
 def test_a_new_issue_needs_a_title(folder, gh):
@@ -181,12 +182,12 @@ def links(folder, repository):
 def test_without_gh_a_new_issue_gets_links(folder, gh):
     gh.unlink()
     assert links(folder, "o/r")[0] == [
-        {"q": 'is:issue "a title"'},
+        {"q": 'repo:o/r "title"', "type": "issues"},
         {"title": "a title", "body": "$(touch ran) [bold]text\n"},
     ]
     (folder / "report.md").write_text(REPORT + "x" * 9_000)
     (_, form), said = links(folder, "o/r")
-    assert form == {"title": "a title"} and "too long for a link" in said
+    assert form == {"title": "a title"} and "open the form, paste" in said
 
 
 def test_the_link_fills_in_the_fields_of_the_form(folder, gh):
@@ -201,3 +202,20 @@ def test_the_link_fills_in_the_fields_of_the_form(folder, gh):
         "version": "3.0",
     }
     assert "template" not in links(folder, "someone/fork")[0][1]
+
+
+@pytest.mark.parametrize(("options", "answer"), [([], "n\n"), (["--dry-run", "--yes"], None)])
+def test_not_even_a_search_is_sent_unasked(folder, gh, options, answer):
+    invoke("attach", folder, "o/r", *options, input=answer)
+    assert list(gh.parent.iterdir()) == [gh]
+
+
+def test_xlas_bugs_are_sought_in_both_trackers_and_its_link_names_the_form(folder, gh):
+    save(folder, bundle=["report.md"], sharing={"tracker": asdict(xla.TRACKER)})
+    invoke("attach", folder, "openxla/xla", "--yes")
+    searched = re.findall(r"--repo\n(.*)", gh.with_suffix(".searches").read_text())
+    assert searched == ["github.com/openxla/xla", "github.com/jax-ml/jax"]
+    gh.unlink()
+    (search, form), said = links(folder, "jax-ml/jax")
+    assert search["q"].startswith("repo:jax-ml/jax repo:openxla/xla ")
+    assert form == {"title": "a title", "template": "bug-report.yml"} and "paste" in said

@@ -32,7 +32,7 @@ def test_an_unconfirmed_cause_and_every_doubt_are_marked():
     doubts = [f"Doubt {n}." for n in range(12)]
     shown = summary(diagnosis={"cause": "unconfirmed", "explanation": "It stays."}, doubts=doubts)
     assert "NOT CONFIRMED: this may not be your model's bug:\n  It stays." in shown
-    assert all(each in shown for each in doubts) and "Post it ONLY if" in shown
+    assert all(each in shown for each in doubts) and "Post it" not in shown
 
 
 def test_what_the_user_can_do_comes_before_the_details():
@@ -60,3 +60,21 @@ def test_the_printed_commands_work(bench):
     run = invoke(*shlex.split(again)[1:])
     assert run.exit_code == 0 and "Reduced to 1 op" in run.stdout
     assert "standin.worse" in (bench.folder / "blocker-1.reduced" / "reduced.mlir").read_text()
+
+
+def test_an_unconfirmed_blocker_is_marked():
+    def blocker(words, **more):
+        return {"file": "b.mlir", "signature": Signature("diagnostic", words).to_json(), **more}
+
+    shown = summary(blockers=[blocker("no <type> here", confirmed=True), blocker("no gap")])
+    assert "the model fails again:\n  no ... here\n" in shown
+    assert re.search(r"^NOT CONFIRMED: a failure behind.*\n  no gap$", shown, re.M)
+
+
+def test_no_printed_command_takes_the_folder_for_an_option():
+    screen = Console(file=io.StringIO(), soft_wrap=True)
+    fields = {"bundle": ["report.md"], "diagnosis": TIED, "sharing": {"path": []}}
+    result = Result("budget", "reduced.mlir", Signature("hang"), 90, 1, **fields)
+    print_summary(screen, result, Path("-O3.reduced"), verbose=False)
+    shown = screen.file.getvalue()
+    assert "sh ./-O3.reduced/repro.sh" in shown and " -O3" not in shown

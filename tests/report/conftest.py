@@ -1,4 +1,5 @@
 import dataclasses
+import re
 import zipfile
 from pathlib import Path
 
@@ -24,6 +25,10 @@ def unzipped(folder):
         return {name: archive.read(name).decode() for name in archive.namelist()}
 
 
+def scrubbed_program():
+    return re.sub(r" loc\(.*", "", program(1, 0).replace("secret_layer", "main"))
+
+
 class StandinOracle(Oracle):
     name = "standin"
 
@@ -39,7 +44,7 @@ def bundle(tmp_path):
     """Writes the bundle of a made-up reduction."""
 
     def write(code=f"echo '{ERROR}'; exit 1", files=None, evidence=None, **fields):
-        folder, text = OutputFolder(tmp_path / "out"), program(1, 0).replace("secret_layer", "main")
+        folder, text = OutputFolder(tmp_path / "out"), scrubbed_program()
         result = Result("running", "reduced.mlir", SIGNATURE, 12, 1, readable="reduced.mlir")
         result = dataclasses.replace(result, **fields)
         found = Evidence(
@@ -61,7 +66,7 @@ def bundle(tmp_path):
             for name, content in {"reduced.mlir": text, **(files or {})}.items():
                 folder.write(name, content)
             bundle = write_bundle(dataclasses.replace(found, **(evidence or {})), result, folder)
-            result.bundle, result.private = bundle.files, result.private + bundle.private
+            result.bundle, result.private = bundle.files, bundle.private
             result.title, result.sharing = bundle.title, bundle.sharing
         return result, unzipped(folder.path)
 

@@ -197,7 +197,10 @@ def test_a_removed_text_that_the_error_quotes_is_told(bundle):
 
 def test_the_settings_are_shared_without_paths(bundle, tmp_path):
     settings = {"flags": [f"--to={tmp_path}/dump"], "devices": 2, "gpu": None}
-    _, files = bundle(oracle="cc", settings=settings, evidence={"match": "cannot"})
+    oracle = StandinOracle(None)
+    oracle.flags = settings["flags"]
+    evidence = {"match": "cannot", "oracle": oracle}
+    _, files = bundle(oracle="cc", settings=settings, evidence=evidence)
     assert json.loads(files["repro.json"]) == {
         "oracle": "cc",
         "reduced": "reduced.mlir",

@@ -66,3 +66,12 @@ def test_a_dump_on_one_line_is_cut():
 def test_bare_offsets_give_way_to_frames_with_names():
     lines = telling_lines(*failure("mlir-int-range-reproducer", 11))
     assert "IntegerRangeAnalysis::visitNonControlFlowArguments" in lines and "+0x" not in lines
+
+
+def test_a_warning_of_the_driver_is_never_taken_for_the_error():
+    output = (
+        "run.py:71: DeprecationWarning: it will be an error\n  np.array(value)\n"
+        "Compiled. Running the program.\nloading\n"
+    )
+    assert telling_lines(Signature("signal", code="SIGSEGV"), output) == ""
+    assert telling_lines(Signature("diagnostic", code="exit 1"), output) == "loading"

@@ -53,17 +53,12 @@ def test_it_does_not_say_that_it_compiles_without_the_only_op(report):
     assert "**It compiles:**\n  - with i8 in place of i4\n\n" in text and "own.py" not in text
 
 
-def test_only_a_large_result_gets_a_picture(report):
-    assert "mermaid" not in report(ops_after=10) and "mermaid" in report(ops_after=11)
-
-
-def test_drivers_traces_signatures_and_idle_flags_stay_out(bundle, monkeypatch):
+def test_drivers_traces_and_signatures_stay_out(bundle, monkeypatch):
     driver = f"# a long driver\necho '{ERROR}'; exit 1\n".encode()
-    repro = Repro(("sh", "run.sh", "--idle", "--opt"), {"CC": "--a --b"}, {"run.sh": driver})
+    repro = Repro(("sh", "run.sh", "--opt"), {"CC": "--a"}, {"run.sh": driver})
     monkeypatch.setattr(StandinOracle, "repro", lambda self, file: repro)
     output = ERROR + "".join(f"\n #{n} frame{n}" for n in range(200))
     _, files = bundle(
-        flags={"needed": ["--opt", "--a"], "unnecessary": ["--idle", "--b"]},
         evidence={"outcome": Outcome("failed", SIGNATURE, output=output)},
     )
     assert "\nCC=--a sh run.sh --opt\n" in files["report.md"] and files["error.txt"] == output

@@ -1,9 +1,11 @@
 import pytest
 
 from oracles import Outcome, Signature
+from oracles.signatures import signatures_of
 from oracles.tracker import Tracker
 from reducer.formats import mlir
 from reducer.report.title import TITLE_LIMIT
+from tests.programs import REPOSITORY
 from tests.report.conftest import StandinOracle
 
 POOL = """
@@ -33,17 +35,16 @@ def titled(bundle, monkeypatch):
     return run
 
 
-def test_it_has_the_pass_the_op_the_type_and_the_real_numbers(titled):
+def test_it_has_the_pass_the_op_and_the_real_numbers(titled):
     result = titled(
         Signature("diagnostic", "expected a rank of N for <type>", stage="Verifier"),
         "a.mlir:3:1: error: expected a rank of 5 for tensor<4xf32>",
         diagnosis={"pass": "fold"},
     )
     assert result.title == (
-        "cc (fold): standin.bad on tensor<4xf32> fails to compile: "
-        "expected a rank of 5 for tensor<4xf32>"
+        "cc (fold): standin.bad fails to compile: expected a rank of 5 for tensor<4xf32>"
     )
-    assert result.sharing["searches"] == [["expected a rank of"], ["bad", "fold"]]
+    assert result.sharing["searches"] == [["expected a rank of"], ["bad", "fold"], ["bad"]]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_it_has_the_pass_the_op_the_type_and_the_real_numbers(titled):
     ],
 )
 def test_it_says_what_happens(titled, signature, fields, ending):
-    assert titled(signature, **fields).title == f"cc: standin.bad on tensor<4xf32> {ending}"
+    assert titled(signature, **fields).title == f"cc: standin.bad {ending}"
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_an_op_on_scalars_is_named_after_the_one_on_tensors(titled, blamed, subj
     program = mlir.parse(POOL)
     op = next((op for op in program.graph.ops if op.name == blamed), None)
     result = titled(Signature("hang"), evidence={"program": program, "blamed": op})
-    assert result.title == f"cc: {subject} on tensor<2xf32> hangs the compiler"
+    assert result.title == f"cc: {subject} hangs the compiler"
 
 
 def test_a_long_error_ends_before_an_open_bracket(titled):
@@ -113,4 +114,55 @@ def test_a_second_op_on_tensors_says_more_than_a_body(titled):
     scale = '%3 = "standin.scale"(%1) : (tensor<1xf32>) -> tensor<1xf32>\n"func.return"(%3)'
     program = mlir.parse(POOL.replace('"func.return"(%1)', scale))
     result = titled(Signature("hang"), evidence={"program": program})
-    assert result.title.startswith("cc: standin.pool with standin.scale on")
+    assert result.title.startswith("cc: standin.pool with standin.scale ")
+
+
+def test_an_unusual_element_type_is_named(titled):
+    program = mlir.parse(POOL.replace("f32", "bf16"))
+    result = titled(Signature("hang"), evidence={"program": program})
+    assert result.title == "cc: standin.pool with standin.add on bf16 hangs the compiler"
+    assert result.sharing["searches"] == [["pool", "hang"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("torch.aten.diff", "cc: aten.diff is not supported"),
+        ("onnx.Conv", "cc: onnx.Conv fails to legalize"),
+    ],
+)
+def test_an_op_without_a_lowering_is_named_once(titled, name, title):
+    text = POOL.replace('"standin.pool"(%x, %0)', f'"torch.operator"(%x, %0) <{{name = "{name}"}}>')
+    program = mlir.parse(text)
+    words = "failed to legalize operation 'torch.operator' that was explicitly marked illegal"
+    output = f'a.mlir:1:1: error: {words}: %4 = "torch.operator"(%arg0, %3) <{{name = "{name}"}}>'
+    blamed = next(op for op in program.graph.ops if op.name == "torch.operator")
+    (signature,) = signatures_of(output, 1, None)
+    assert titled(signature, output, {"program": program, "blamed": blamed}).title == title
+
+
+@pytest.mark.parametrize(
+    ("output", "ending"),
+    [
+        ('error: it has no users: %4 = "a.b"(%arg0, %3) <{n = 1}>', ": it has no users"),
+        ("error: 2026-01-02T03:04:05Z it has no users - Please open a ticket", ": it has no users"),
+        (f"error: it has no users, {'and so on ' * 20}", ": it has no users"),
+        (f"error: {'one long clause ' * 20}", "standin.bad fails to compile"),
+    ],
+)
+def test_it_ends_with_a_whole_clause_and_no_debris(titled, output, ending):
+    assert titled(signatures_of(output, 1, None)[0], output).title.endswith(ending)
+
+
+def test_a_code_stays_as_printed_when_nothing_else_fits(titled):
+    words = "one long clause " * 20
+    title = titled(Signature("diagnostic", words, "TEN404"), f"[NCC_ITEN404] {words}").title
+    assert title == "cc: standin.bad fails to compile: NCC_ITEN404"
+
+
+def test_real_errors_fit_and_can_be_searched_for(titled):
+    for file in sorted((REPOSITORY / "tests/oracles/outputs").glob("*.txt")):
+        output = file.read_text()
+        result = titled(signatures_of(output, 1, None)[0], output)
+        assert len(result.title) <= TITLE_LIMIT and result.sharing["searches"], file.name
+        assert result.title.count("(") == result.title.count(")"), result.title

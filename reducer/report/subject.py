@@ -1,0 +1,52 @@
+"""The one or two ops by which a bug is named."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from reducer.dialects.constants import is_constant
+from reducer.dialects.names import known_as
+from reducer.dialects.structure import CALLS, LISTS, weighs
+from reducer.formats.loading import format_of
+from reducer.ir import Op, Program, Type
+from reducer.report.evidence import Evidence
+
+UNSPOKEN_DIALECTS = ("stablehlo", "mhlo", "torch")
+"""People write `reduce_window` and `aten.diff`, but `linalg.pack` and `onnx.Conv`."""
+LONGEST_SPOKEN_DIALECT = 10
+
+
+def telling_ops(evidence: Evidence) -> list[Op]:
+    """The op that the error names, or else the two whose kinds are rarest in the input.
+
+    One on scalars, such as the body of a reduction, says little without one on tensors.
+    """
+    blamed = evidence.blamed
+    ops = list(filter(weighs, evidence.program.graph.ops))
+    ops = [op for op in ops if op is blamed or computes(op)] or ops
+    frequency = Counter(map(known_as, evidence.original.graph.ops))
+    ops.sort(
+        key=lambda op: (op is not blamed, frequency[known_as(op)], not op.regions, -len(op.attrs))
+    )
+    on_tensors = [op for op in ops if any(each.dims for each in shaped_types(op))]
+    if blamed and blamed in on_tensors:
+        return [blamed]
+    by_name: dict[str, Op] = {}
+    for op in (*on_tensors[:1], *(op for op in ops if op is blamed), *on_tensors, *ops):
+        by_name.setdefault(known_as(op), op)
+    return list(by_name.values())[:2]
+
+
+def spoken_name(program: Program, op: Op) -> str:
+    name = format_of(program).op_text(op) if known_as(op) == op.name else known_as(op)
+    dialect, _, rest = name.partition(".")
+    is_unspoken = dialect in UNSPOKEN_DIALECTS or len(dialect) > LONGEST_SPOKEN_DIALECT
+    return rest if rest and is_unspoken and " " not in dialect else name
+
+
+def computes(op: Op) -> bool:
+    return weighs(op) and not (is_constant(op) or op.name in LISTS | CALLS or op.symbol)
+
+
+def shaped_types(op: Op) -> list[Type]:
+    return [value.type for value in (*op.operands, *op.results) if value.type.shaped]
