@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from oracles import process
+from oracles.flag_files import with_private_files
 from oracles.process import Finished
 from oracles.scratch import scratch_folder
 from oracles.signatures.symbols import offsets_only_environment
@@ -32,7 +33,7 @@ def check_script(
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
         for name, path in missing.items():
-            (folder / name).symlink_to(path)
+            (folder / name).symlink_to(with_private_files([str(path)], elsewhere)[0])
         programs = [path.parent for path in missing.values() if shutil.which(path)]
         env = {
             # Names for the frames are slow to find, and only `--match` could need them.
