@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from oracles.outcome import Form
 from oracles.reading import Data, mapped
@@ -79,6 +79,38 @@ class HeldProgram:
         return set(DIALECT_NAME.findall(self.sample))
 
 
+class Model(Protocol):
+    """A model that an importer turns into MLIR, as one that can be changed.
+
+    A new model lies in `folder` under `stem`, with any data beside it. Each method runs a program
+    of the toolchain, and raises `Unreadable` if that refuses the model.
+    """
+
+    def copy(self, folder: Path, stem: str) -> Model:
+        """Call this first. The other methods need a model that is ours."""
+        ...
+
+    def upgrades(self, folder: Path, stem: str) -> Iterator[tuple[str, Model]]:
+        """It in newer versions of its language, each with a name such as "opset 17"."""
+        ...
+
+    def with_attributes(
+        self, changes: Mapping[str, Sequence[Mapping[str, Any]]], folder: Path, stem: str
+    ) -> Model:
+        """`changes` has an entry for each op of a kind, in order. None removes an attribute."""
+        ...
+
+    def to_mlir(self, target: Path) -> None: ...
+
+    def results(self) -> Sequence[Any]:
+        """A reference's, for seeded arguments that depend only on the model's signature."""
+        ...
+
+    def files(self) -> Sequence[Path]:
+        """The model first."""
+        ...
+
+
 class Recognizer:
     """Subclass it and override what the compiler has. Nothing here may import or run it.
 
@@ -129,6 +161,10 @@ class Recognizer:
         Raises `SetupError` if the importer is missing, and `Unreadable` if it refuses the model.
         """
         raise NotImplementedError
+
+    def editable(self, model: Path, toolchain: Path | None) -> Model | None:
+        """What lets a rewritten `model` go back to the user in its own format."""
+        return None
 
     def named_in_log(self, log: Data, label: str, near: Path) -> Sequence[Located]:
         """The files that a log names, likeliest to fail first. The log lies in the folder `near`.

@@ -21,11 +21,13 @@ def as_read_by(source: Source, toolchain: Toolchain, settings: Settings, scratch
         # Another release's importer could write IR that the failing compiler never saw.
         has_folder = settings.compiler and len(settings.compiler.parts) > 1
         home = settings.toolchain or (settings.compiler if has_folder else None)
+        recognizer = recognizers()[source.importer]
         try:
-            note = recognizers()[source.importer].import_model(source.file, printed, home)
+            note = recognizer.import_model(source.file, printed, home)
         except Unreadable as error:
             raise InputError(f"{source.label} cannot be imported: {error}") from None
-        return replace(source, file=printed, binary=False, importer=None).noting(note)
+        model = recognizer.editable(source.file, home)
+        return replace(source, file=printed, binary=False, importer=None, model=model).noting(note)
     if source.uncut and _reads(toolchain, source.uncut, printed):
         source = replace(source, file=source.uncut)
     elif source.left_out:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oracles.outcome import Form
-from oracles.recognition import Origin
+from oracles.recognition import Model, Origin
 from reducer.inputs import trust
 from reducer.options import EXCLUSIVE, Options
 
@@ -45,6 +45,8 @@ class Source:
     """A note on the text that `file` lacks."""
     importer: str | None = None
     """`file` is a model, which the recognizer of this name turns into MLIR."""
+    model: Model | None = None
+    """What `file` was imported from."""
 
     def coming_from(self, oracle: str, origin: Origin) -> Source:
         return replace(

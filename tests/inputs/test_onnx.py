@@ -2,6 +2,7 @@
 
 import subprocess
 
+import numpy as np
 import pytest
 
 import reducer
@@ -60,3 +61,21 @@ def test_the_real_importer(write):
         write("model.onnx", MODEL), lambda file: "onnx.Relu" in file.read_text()
     )
     assert result.reduced == "reduced.mlir" and 'torch.operator "onnx.Relu"' in result.text
+
+
+@pytest.mark.slow
+def test_data_behind_a_link_is_read(tmp_path):
+    """As in a Hugging Face cache."""
+    onnx = pytest.importorskip("onnx")
+    pytest.importorskip("iree.compiler")
+    model = onnx.load_from_string(MODEL)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(2, "float32"), "w"))
+    model.graph.node[0].CopyFrom(onnx.helper.make_node("Add", ["x", "w"], ["y"]))
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshot"
+    for folder in (blobs, snapshot):
+        folder.mkdir()
+    onnx.save(model, blobs / "m.onnx", save_as_external_data=True, location="w", size_threshold=0)
+    for name in ("m.onnx", "w"):
+        (snapshot / name).symlink_to((blobs / name).rename(blobs / f"blob-{len(name)}"))
+    found = reducer.check(snapshot / "m.onnx", lambda file: "onnx.Add" in file.read_text())
+    assert "was imported" in found.notes[0]

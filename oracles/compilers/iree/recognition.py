@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from oracles.compilers.iree.importing import IMPORTER, import_onnx
-from oracles.recognition import HeldProgram, Origin, Recognizer, pasted
+from oracles.compilers.iree.importing import IMPORTER, OnnxModel, import_onnx
+from oracles.recognition import HeldProgram, Model, Origin, Recognizer, pasted
 
 DIALECTS = (
     *("flow", "stream", "hal", "util", "vm", "iree_codegen", "iree_cpu", "iree_encoding"),
@@ -37,3 +37,6 @@ class IreeRecognizer(Recognizer):
     def import_model(self, model: Path, target: Path, toolchain: Path | None) -> str:
         import_onnx(model, target, toolchain)
         return f"The ONNX model was imported with {IMPORTER}, so the result is MLIR."
+
+    def editable(self, model: Path, toolchain: Path | None) -> Model | None:
+        return OnnxModel(model, toolchain)
