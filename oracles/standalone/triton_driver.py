@@ -20,8 +20,9 @@ STAGES = ("source", "gluon", "ttir", "ttgir")
 KNOB = re.compile(
     r"AMDGCN_(?:USE|ANALYZE|SCALARIZE)_\w+|DISABLE_(?:MMA_V\d|LLVM_OPT|PTXAS_OPT)"
     r"|TRITON_(?:HIP_USE_\w+|\w+_FP_FUSION|DISABLE_LINE_INFO|PREFER_TMEM_\w+)|ALLOW_LHS_TMEM_\w+"
+    r"|PTXAS_OPTIONS"
 )
-"""The environment variables that change the passes."""
+"""The environment variables that change the compile."""
 DIVERSION = re.compile(
     r"TRITON_(?:REPRODUCER_PATH|KERNEL_\w+|\w*CACHE_\w+|OVERRIDE_ARCH)|\w+_ENABLE_DUMP|USE_IR_LOC"
 )
@@ -100,6 +101,8 @@ def main(argv: list[str]) -> int:
     from triton.backends.compiler import GPUTarget
 
     target = GPUTarget(*gpu_target(args.target))
+    if target.backend == "cuda":  # Triton reads this one as it is imported, which may be long ago.
+        options.setdefault("ptx_options", knobs.get("PTXAS_OPTIONS"))
     try:
         backend = triton.compiler.make_backend(target)
         check_options(options, backend.parse_options({}))

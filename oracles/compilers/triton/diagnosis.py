@@ -27,6 +27,7 @@ SWITCHES = {
 """By the start of the target's name."""
 TUNING = re.compile(
     r"num_(?:warps|ctas|stages)|maxnreg|kpack|matrix_instr_nonkdim|waves_per_eu|schedule_hint"
+    r"|ptx_options|PTXAS_OPTIONS"
     r"|AMDGCN_\w+|TRITON_HIP_USE_\w+"
 )
 

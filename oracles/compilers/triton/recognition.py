@@ -8,13 +8,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from oracles.compilers.triton.settings import STATED_OPTIONS, SUFFIX_STAGES, Stated, target_name
+from oracles.compilers.triton.settings import DEFAULTS, SUFFIX_STAGES, Stated, target_name
 from oracles.errors import SetupError
 from oracles.reading import Data, files_in, head
 from oracles.recognition import HeldProgram, Located, Origin, Recognizer
+from oracles.standalone.triton_driver import KNOB
 
 LATEST_STAGE_FIRST = (".ttgir", ".ttir", ".glir", ".source")
 LEFT = "Triton left it"
+STARTED = "started.json"
+"""What `reduce capture` records of a compile, in the form of Triton's own metadata."""
 BINARIES = (".cubin", ".hsaco")
 KERNEL = re.compile(rb'^[ \t]*(?:module\b[^"\n]*\{ *)?"?tt\.func\b', re.M)
 HASH = re.compile(r"[A-Z2-7]{52}")
@@ -52,7 +55,11 @@ class Entry:
     def program(self) -> Path:
         """The input of the stage that failed, or else the one that the most passes will see."""
         ttir = self.programs[0].with_suffix(".ttir")
-        return ttir if ttir in self.programs and _metadata(ttir) else self.programs[0]
+        return (
+            ttir
+            if ttir in self.programs and ttir.with_suffix(".json").exists()
+            else self.programs[0]
+        )
 
 
 class TritonRecognizer(Recognizer):
@@ -115,14 +122,21 @@ def _origin(reason: str, stated: Stated | None) -> Origin:
 
 
 def _metadata(program: Path) -> Stated | None:
-    """What the cache says of a compile that ended."""
+    """What the cache says of a compile."""
+    ended = program.with_suffix(".json")
     try:
-        recorded = json.loads(head(program.with_suffix(".json")))
+        recorded = json.loads(head(ended if ended.exists() else program.with_name(STARTED)))
         target = target_name(str(recorded["target"]["arch"]))
     except (OSError, ValueError, LookupError, TypeError, SetupError):
         return None
-    options = {name: recorded.get(name) for name in STATED_OPTIONS}
-    return Stated(target, {name: value for name, value in options.items() if type(value) is int})
+    options = {
+        name: value
+        for name, value in recorded.items()
+        if (name in DEFAULTS or KNOB.fullmatch(name))
+        and isinstance(value, int | str)
+        and value != ""
+    }
+    return Stated(target, options)
 
 
 def reproducers(folder: Path) -> list[Path]:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from oracles.errors import SetupError
 from oracles.standalone.triton_driver import KNOB, REPRODUCER_PATH
 
+Setting = int | str
+
 DEFAULT_TARGET = "sm_90"
 SUFFIX_STAGES = {".ttir": "ttir", ".ttgir": "ttgir", ".glir": "gluon", ".source": "source"}
 
@@ -28,7 +30,23 @@ STATED_OPTIONS = {
     "kpack": re.compile(r"\bkPack=(\d+)"),
     "matrix_instr_nonkdim": re.compile(r"\bmatrix-instruction-size=(\d+)"),
 }
-DEFAULTS = {"num_warps": 4, "num_ctas": 1, "kpack": 1, "matrix_instr_nonkdim": 0}
+DEFAULTS: dict[str, Setting | None] = {
+    "num_warps": 4,
+    "num_ctas": 1,
+    "num_stages": None,  # It depends on the target.
+    "maxnreg": None,
+    "kpack": 1,
+    "matrix_instr_nonkdim": 0,
+    "waves_per_eu": 0,
+    "enable_fp_fusion": True,
+    "enable_reflect_ftz": True,
+    "allow_flush_denorm": False,
+    "sched4reg": False,
+    "ptx_version": None,
+    "ptx_options": None,
+    "schedule_hint": "none",
+}
+"""The options that change what becomes of a kernel's IR."""
 PIPELINE = re.compile(r'\bmlir_reproducer:[^"]*?\bpipeline: "([^"]*)"')
 HAS_LAYOUTS = re.compile(r"\bttg\.num-warps\b")
 TO_LLVM = re.compile(r"llvm|\ballocate-|scf-to-cf|membar")
@@ -62,7 +80,7 @@ def by_name(flags: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def default_of(option: str, target: str) -> int | None:
+def default_of(option: str, target: str) -> Setting | None:
     if option == "num_stages":
         return 3 if target.startswith("sm_") else 2
     return DEFAULTS.get(option)
@@ -73,7 +91,7 @@ class Stated:
     """What a module's attributes and its reproducer's pipeline say of how it was compiled."""
 
     target: str | None
-    options: dict[str, int]
+    options: dict[str, Setting]
 
     @classmethod
     def of(cls, text: str) -> Stated:

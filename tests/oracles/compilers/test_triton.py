@@ -106,6 +106,8 @@ def test_a_script_is_captured_reduced_and_diagnosed(tmp_path):
     report = (out / "report.md").read_text()
     assert "Describe the bug" in report and "gfx942" in report.partition("Environment details")[2]
     assert not [name for name in result["bundle"] if b"secret" in (out / name).read_bytes()]
+    notes = " ".join(result["notes"])
+    assert "waves_per_eu=2" in notes and "enable_fp_fusion=False" in notes
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     script = subprocess.run(["sh", out / "repro.sh"], env={**os.environ, "PATH": path})
     assert script.returncode == 1
@@ -154,6 +156,13 @@ def test_generic_form_prints_back_as_it_was(oracle, left, tmp_path):
     oracle.toolchain.to_custom(generic, again)
     assert '"tt.dot"(' in generic.read_text()
     assert again.read_text() == direct.read_text()
+
+
+@real
+def test_ptxas_options_reach_the_compile_and_the_repro(oracle, write):
+    file, given = write("k.ttir", SOUND), oracle.with_flags(["PTXAS_OPTIONS=--nonsense -O1"])
+    assert "nonsense" in given.run(file, Limits(60)).signature.exact
+    assert given.repro(file).env == {"PTXAS_OPTIONS": "--nonsense -O1"}
 
 
 def test_targets_are_taken_as_people_write_them():

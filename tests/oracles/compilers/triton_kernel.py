@@ -21,4 +21,5 @@ def secret(pointer, count):
 
 target = GPUTarget("hip", "gfx942", 64)
 triton.compile(ASTSource(sound, {"pointer": "*fp32"}), target)
-triton.compile(ASTSource(secret, {"pointer": "*fp32", "count": "i32"}), target, {"num_stages": 4})
+options = {"num_stages": 4, "waves_per_eu": 2, "enable_fp_fusion": False}
+triton.compile(ASTSource(secret, {"pointer": "*fp32", "count": "i32"}), target, options)
