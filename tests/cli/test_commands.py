@@ -223,7 +223,7 @@ def test_the_reference_has_every_command_and_option():
 
 def test_the_manual_has_every_field_of_the_result(bench):
     bench.reduce()
-    manual = (DOCS / "output.md").read_text()
+    manual = (DOCS / "files.md").read_text()
     assert [field for field in bench.result() if f"`{field}`" not in manual] == []
     header = json.loads((bench.out / ".state" / "journal.jsonl").read_text().splitlines()[0])
     assert f"`schema` is {bench.result()['schema']}." in manual
