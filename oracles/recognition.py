@@ -9,14 +9,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from oracles.outcome import Form
+from oracles.outcome import Form, Signature
 from oracles.reading import Data, mapped
 
 DIALECT_NAME = re.compile(rb'(?:^[ \t]*"?|[={][ \t]*"?|[#!])([a-z_]+)\.[a-z]', re.MULTILINE)
 
 
 class MissingProgram(Exception):
-    """A log names a program that is not here. The message gives its name and the next step."""
+    """A log or a folder tells of programs, and has none to try. The message gives the next step."""
+
+
+@dataclass(frozen=True)
+class PastRun:
+    """What the files around a program record of the compile that the user saw."""
+
+    place: str
+    """Where the error stands, for messages."""
+    error: Signature | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """By the names that `Oracle.versions` gives."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,7 @@ class Origin:
     notes: tuple[str, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Other fields of `Settings`, such as `oracle_options`. The user's own values win."""
+    past: PastRun | None = None
 
 
 def pasted(command: Sequence[str], flags: Sequence[str]) -> Origin:
@@ -50,6 +62,8 @@ class Located:
     file: Path
     origin: Origin | None = None
     """None leaves it to `Recognizer.of_program`."""
+    notes: tuple[str, ...] = ()
+    """On the choice of it among others."""
 
 
 @dataclass(frozen=True)
@@ -174,7 +188,10 @@ class Recognizer:
         return ()
 
     def in_folders(self, folders: Sequence[Path]) -> Sequence[Located]:
-        """The programs that the compiler left directly in `folders`, likeliest to fail first."""
+        """The programs that the compiler left directly in `folders`, likeliest to fail first.
+
+        Raises `MissingProgram` if their records show that none is worth a compile.
+        """
         return ()
 
     def litter(self, folder: Path, children: Sequence[Path]) -> Sequence[Path]:

@@ -39,15 +39,15 @@ def pasted_origin(command: Sequence[str]) -> tuple[str, Origin] | None:
 
 def named_in_log(log: Data, label: str, near: Path, scratch: Path) -> list[Source]:
     """The programs that a log names; empty if it names none. Raises if none of them is here."""
-    try:
-        return _read(lambda each: each.named_in_log(log, label, near), scratch)
-    except MissingProgram as error:
-        raise InputError(f"{label}: {error}") from None
+    return _read(lambda each: each.named_in_log(log, label, near), label, scratch)
 
 
 def left_in(folders: Sequence[Path], scratch: Path) -> list[Source]:
-    """The programs that compilers and frameworks left in `folders`; empty if there are none."""
-    return _read(lambda each: each.in_folders(folders), scratch)
+    """The programs that compilers and frameworks left in `folders`, of which the first is the top.
+
+    Empty if there are none.
+    """
+    return _read(lambda each: each.in_folders(folders), str(folders[0]), scratch) if folders else []
 
 
 def _with_origin(source: Source, original: Path, known: tuple[str, Origin] | None) -> Source:
@@ -84,18 +84,25 @@ def _first(ask: Callable[[Recognizer], Origin | None]) -> tuple[str, Origin] | N
     return next(((name, origin) for name, origin in answers if origin), None)
 
 
-def _read(ask: Callable[[Recognizer], Sequence[Located]], scratch: Path) -> list[Source]:
+def _read(
+    ask: Callable[[Recognizer], Sequence[Located]], label: str, scratch: Path
+) -> list[Source]:
     sources: list[Source] = []
     errors: list[InputError] = []
     for name, recognizer in recognizers().items():
-        for located in ask(recognizer):
+        try:
+            found = ask(recognizer)
+        except MissingProgram as error:
+            errors.append(InputError(f"{label}: {error}"))
+            continue
+        for located in found:
             try:
                 held = programs_in(located.file, str(located.file), scratch)
             except InputError as error:  # A crash can leave the last file half written.
                 errors.append(error)
                 continue
             known = (name, located.origin) if located.origin else None
-            sources += recognized(held, located.file, known)
+            sources += (s.noting(*located.notes) for s in recognized(held, located.file, known))
     if errors and not sources:
         raise errors[0]
     skipped = [f"Skipped {error}" for error in errors[:SHOWN_SKIPS]]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from oracles.outcome import Form
-from oracles.recognition import Model, Origin
+from oracles.outcome import Form, Outcome, Signature
+from oracles.recognition import Model, Origin, PastRun
 from reducer.inputs import trust
 from reducer.options import EXCLUSIVE, Options
 
@@ -47,6 +47,7 @@ class Source:
     """`file` is a model, which the recognizer of this name turns into MLIR."""
     model: Model | None = None
     """What `file` was imported from."""
+    past: PastRun | None = None
 
     def coming_from(self, oracle: str, origin: Origin) -> Source:
         return replace(
@@ -56,7 +57,25 @@ class Source:
             flags=origin.flags,
             settings=origin.settings,
             needs_consent=None,
+            past=origin.past or (self.past if oracle == self.oracle else None),
         ).noting(*origin.notes)
+
+    def unlike_its_past(self, outcome: Outcome, versions: Mapping[str, str]) -> list[str]:
+        """Notes on how today's compile differs from the one that the user's files record."""
+        if self.past is None:
+            return []
+        notes = [
+            f"{self.label} was compiled with {name} {release}, and this is {versions[name]}. "
+            "For the same release, name its environment with --toolchain."
+            for name, release in self.past.versions.items()
+            if versions.get(name, release) != release
+        ]
+        then, errors = self.past.error, [outcome.signature, *outcome.others]
+        if then and not any(now and _is_same_error(then, now) for now in errors):
+            notes.append(f"{self.past.place} records an error that does not show now: {then.exact}")
+            if outcome.signature:
+                notes[-1] += f"\nThe failure here may not be yours: {outcome.signature.exact}"
+        return notes
 
     def options_for(self, oracle: str, given: Options) -> Options:
         """The user's options, completed by what was recovered for `oracle`.
@@ -99,3 +118,9 @@ class Source:
             notes=tuple(note.replace(place, name) for note in self.notes),
             left_out=self.left_out.replace(place, name),
         )
+
+
+def _is_same_error(then: Signature, now: Signature) -> bool:
+    """A record may hold only the error's first line, and lacks what the compiler's log added."""
+    is_same_pass = then.stage in ("", now.stage)
+    return then.code == now.code and (then.weak or (is_same_pass and then.message == now.message))

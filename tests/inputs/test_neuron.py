@@ -1,9 +1,12 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from oracles import Outcome, Signature
+from oracles.compilers.neuron.recognition import MOST_UNFINISHED
 from reducer import Options
 from reducer.api.oracle_choice import chosen_oracle
 from reducer.errors import InputError
@@ -37,10 +40,10 @@ def test_a_cache_gives_failed_entries_first(write, find):
     assert [source.file.parent.name for source in sources] == [
         "MODULE_2+a",
         "MODULE_3+a",
-        "MODULE_1+a",
     ]
     assert {(source.oracle, source.flags) for source in sources} == {("neuronx-cc", tuple(FLAGS))}
-    assert find(file) == find(file.parent) == [sources[1]]
+    assert find(file) == find(file.parent) == [replace(sources[1], notes=())]
+    assert sources[0].notes == ("These Neuron entries are not compiled again: 1 compiled.",)
 
 
 def test_an_old_entry_takes_its_target_from_the_log(write, find):
@@ -142,3 +145,95 @@ def test_a_log_without_its_module_says_what_is_missing(write, find):
 def test_a_report_with_the_program_and_the_command(write, find):
     [source] = find(write("issue.md", f"```\n{failure('/gone/a.pb')}```\n```\n{MLIR}```\n"))
     assert (source.form, source.oracle, source.flags[-1]) == ("mlir", "neuronx-cc", "inf2")
+
+
+RELEASE = "cache/neuronxcc-2.14.1.0+abc"
+ENDINGS = {
+    "bug": "2026-01-01T00:00:00Z [NLA001]  Unhandled exception with message: no room for t.1",
+    "pipe": "Process Process-1:1:\nBrokenPipeError: [Errno 32] Broken pipe",
+    "killed": "2026-01-01T00:00:00Z [F137] neuronx-cc was forcibly killed",
+}
+
+
+def old_entry(write, ending, number=0):
+    """As caches of 2024 have it: no model.done, and a NEFF even where the compile failed."""
+    folder = f"{RELEASE}/MODULE_{ending}+{number}"
+    write(f"{folder}/compile_flags.txt", "--model-type=cnn-training --cache_dir=/c")
+    if ending in ENDINGS:
+        write(f"{folder}/model.log", failure("/gone/a.pb").replace("[TEN404]", ENDINGS[ending]))
+    if ending != "unfinished":
+        write(f"{folder}/model.neff", "ERROR" if ending in ENDINGS else "a real one")
+    return write(f"{folder}/model.hlo_module.pb", PROTO).parent
+
+
+def test_flags_as_plain_words_give_way_to_the_exact_command(write, find):
+    assert find(old_entry(write, "compiled"))[0].flags == ("--model-type=cnn-training",)
+    assert find(old_entry(write, "bug"))[0].flags == ("--framework=XLA", "--target", "inf2")
+
+
+def test_a_survey_goes_by_what_each_entry_records(write, find):
+    for ending in ("bug", "killed", "compiled", "pipe"):
+        cache = old_entry(write, ending).parents[1]
+    for number in range(MOST_UNFINISHED + 2):
+        old_entry(write, "unfinished", number)
+    sources = find(cache)
+    endings = [source.file.parent.name[7:].partition("+")[0] for source in sources]
+    assert endings == ["bug", "killed", *["unfinished"] * MOST_UNFINISHED]
+    assert "2 older and unfinished, 1 with only a broken pipe, 1 compiled" in sources[0].notes[-1]
+
+
+def test_a_cache_without_a_bug_costs_no_compile(write, find):
+    old_entry(write, "pipe")
+    with pytest.raises(InputError, match=r"cache: none of its Neuron entries .* name its folder"):
+        find(old_entry(write, "compiled").parents[1])
+
+
+def test_another_error_or_release_than_the_recorded_one_is_said(write, find):
+    [source] = find(old_entry(write, "bug"))
+    same = Signature("diagnostic", "Unhandled exception with message: no room for <name>", "NLA001")
+    then = {"neuronx-cc": "2.14.1.0+abc"}
+    assert source.unlike_its_past(Outcome("failed", replace(same, stage="Alloc")), then) == []
+    [note] = source.unlike_its_past(Outcome("failed", replace(same, message="other")), then)
+    assert "model.log records" in note and "no room" in note and "may not be yours" in note
+    release, error = source.unlike_its_past(Outcome("passed"), {"neuronx-cc": "2.26.0"})
+    assert "2.14.1.0+abc, and this is 2.26.0" in release and "NLA001" in error
+
+
+def test_a_scripts_log_records_the_error_too(write, find):
+    log = write("train.log", failure(write("w/a.pb", PROTO)))
+    assert (find(log)[0].past.place, find(log)[0].past.error.code) == (str(log), "TEN404")
+
+
+def test_a_jobs_replay_line_is_not_the_command(write, find):
+    file = write("work/hlo_module.pb", PROTO)
+    write(
+        "work/log-neuron-cc.txt",
+        "INFO 1 [root]: /v/bin/neuronx-cc compile /tmp/model --target trn2 --verbose=35\n"
+        "INFO 2 [job.Link.0]: Replay this job by calling: /v/bin/neuronx-cc compile --pipeline Link\n",
+    )
+    assert find(file.parent)[0].flags == ("--target", "trn2", "--verbose=35")
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "line"),
+    [
+        ("model/graph.hlo", [], 'compiler_args=["--optlevel=1"]'),
+        ("module.pb", [], "NEURON_CC_FLAGS=--optlevel=1"),
+        ("model/graph.hlo", ["neuronx-cc", "compile", "{}"], ""),
+    ],
+)
+def test_a_workaround_is_spelt_as_the_user_compiles(write, find, tmp_path, name, flags, line):
+    file = write(f"work/{name}", PROTO)
+    write("work/command.txt", f"neuronx-cc compile {name.partition('/')[0]} --target trn1")
+    options = Options(toolchain=install_script(tmp_path, "exit 1"), flags=flags)
+    oracle = chosen_oracle(None, find(file)[0], options, [])[0]
+    assert oracle.diagnoser().spelt(["--verbose=35", "--optlevel=1"]) == line
+
+
+def test_neurons_custom_calls_pick_the_oracle_and_say_where_kernels_may_lie(write, find):
+    file = write("away/a.mlir", MLIR + "// @AwsNeuronCustomNativeKernel")
+    [source] = find(file)
+    assert (source.oracle, source.settings) == (
+        "neuronx-cc",
+        {"oracle_options": (f"kernels={file.parent}",)},
+    )

@@ -18,4 +18,4 @@ def diagnoser_of(command: CommandLine) -> Diagnoser:
         return OptDiagnoser(program, program.name, [word for group in reading for word in group])
     if program.name == "iree-compile":
         return IreeDiagnoser(program)
-    return NeuronDiagnoser() if program.name == "neuronx-cc" else Diagnoser()
+    return NeuronDiagnoser(program, "command") if program.name == "neuronx-cc" else Diagnoser()

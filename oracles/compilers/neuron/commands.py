@@ -9,7 +9,7 @@ import ast
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from oracles.reading import Data
 
@@ -18,6 +18,8 @@ LISTED_COMMAND = re.compile(
     r"""(\[(?:\s*(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\s*,?)+\])"""
 )
 PLAIN_COMMAND = re.compile(r"neuronx-cc['\"]? +(?=(?:.* )?compile\b)((?:compile |--).*)")
+REPLAY = "Replay this job by calling:"
+"""It brings in the command of one of the compiler's own stages."""
 CACHED_FAILURE = re.compile(r"Got a cached failed neff at (.+?\.neff)")
 PROGRAM_NAME = re.compile(r"\.(?:pb|hlo|mlir|mlirbc|proto|hlo_module)$|^\{\}$")
 OUTSIDE_PATH = re.compile(
@@ -40,8 +42,8 @@ _MAX_LINE = 1 << 16
 
 
 @dataclass(frozen=True)
-class Command:
-    """One recorded compilation."""
+class Compilation:
+    """One recorded call of the compiler."""
 
     input: str | None
     flags: tuple[str, ...]
@@ -49,9 +51,11 @@ class Command:
     failed: bool = False
     exact: bool = True
     """False if it was recorded as plain words, which lose the spaces inside an argument."""
+    said: str = field(default="", compare=False)
+    """The first line of what the compiler printed, where a failed one is logged with it."""
 
 
-def commands_in(log: Data) -> list[Command]:
+def commands_in(log: Data) -> list[Compilation]:
     """The commands in a log: failed ones first, then exact ones, then the latest."""
     commands = [command for line in _marked_lines(log) if (command := _command_on(line))]
     commands.reverse()
@@ -72,7 +76,7 @@ def split_words(text: str) -> list[str]:
         return text.split()
 
 
-def from_flags(arguments: Sequence[str]) -> Command:
+def from_flags(arguments: Sequence[str]) -> Compilation:
     """The flags that are safe to pass on: in order, with repeats and spaces as they are."""
     flags: list[str] = []
     notes = []
@@ -86,16 +90,16 @@ def from_flags(arguments: Sequence[str]) -> Command:
             )
         else:
             flags += option
-    return Command(None, tuple(flags), tuple(notes))
+    return Compilation(None, tuple(flags), tuple(notes))
 
 
 def from_arguments(
     arguments: Sequence[str], *, failed: bool = False, exact: bool = True
-) -> Command:
+) -> Compilation:
     """The command with these `arguments`, which follow the program's name in any order."""
     file, flags = input_and_flags(arguments)
     recovered = from_flags(flags)
-    return Command(file, recovered.flags, recovered.notes, failed, exact)
+    return Compilation(file, recovered.flags, recovered.notes, failed, exact)
 
 
 def input_and_flags(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
@@ -120,14 +124,15 @@ def _marked_lines(log: Data) -> Iterator[str]:
         yield log[start : start + 2 * _MAX_LINE].partition(b"\n")[0].decode(errors="replace")
 
 
-def _command_on(line: str) -> Command | None:
+def _command_on(line: str) -> Compilation | None:
     if found := LISTED_COMMAND.search(line):
         try:
             words = ast.literal_eval(found[2])
         except (SyntaxError, ValueError):
             return None
-        return from_arguments(words[1:], failed=found[1].startswith("Failed"))
-    if found := PLAIN_COMMAND.search(line):
+        command = from_arguments(words[1:], failed=found[1].startswith("Failed"))
+        return replace(command, said=line[found.end() :])
+    if REPLAY not in line and (found := PLAIN_COMMAND.search(line)):
         return from_arguments(split_words(found[1]), exact=False)
     return None
 

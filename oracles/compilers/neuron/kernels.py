@@ -1,18 +1,23 @@
-"""Finds the files that NKI kernels name relative to the working directory.
+"""Finds the files that NKI kernels refer to, which each run and the repro need.
 
-Each run has a folder of its own, so these files must be carried into it.
+A kernel names its file by an absolute path. The compiler also takes the last folder and the name
+of that path under its working directory, so that is where we put it.
 """
 
 from __future__ import annotations
 
 import base64
-import mmap
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from google.protobuf.wrappers_pb2 import UInt64Value
 
+from oracles.reading import Data, mapped
+
+NATIVE_KERNEL = b"AwsNeuronCustomNativeKernel"
 KERNEL_CALL = re.compile(rb"AwsNeuron\w+")
 TEXT_CONFIG = re.compile(rb'backend_config ?= ?("[^"\\]*(?:\\.[^"\\]*)*"|\{.*\})')
 PROTO_CONFIG = re.compile(rb"\xda\x02([\x80-\xff]{0,4}[\0-\x7f])")
@@ -20,19 +25,49 @@ PROTO_CONFIG = re.compile(rb"\xda\x02([\x80-\xff]{0,4}[\0-\x7f])")
 MLIR_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2})")
 BASE64 = re.compile(rb"[A-Za-z0-9+/]{16,}")
 PATH_WORD = re.compile(rb"[\w.+/\x80-\xff-]{3,1000}")
+ARTIFACT = re.compile(
+    rb'\\?"binary\\?" ?: ?\\?"((?:/|\{nki_cache\})[^"\\\0]+)'
+    rb'|"((?:/|\{nki_cache\})[^"\\\0]+\.(?:klir|colz))\\?"'
+)
+"""Other absolute paths, such as that of the kernel's source, are not the compiler's to read."""
+CACHE_MARK = "{nki_cache}"
 
 _REACH = 1 << 12
 
 
-def kernel_files(program: Path, is_proto: bool, folders: Sequence[Path]) -> dict[str, Path]:
-    """The files under `folders` that the kernels of `program` name, by those names."""
-    if not program.stat().st_size:
-        return {}
-    with program.open("rb") as stream:
-        data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-    configs = set(_proto_configs(data) if is_proto else _text_configs(data))
-    words = {word for config in configs for word in _words(config)}
-    return files_named(sorted(words), folders)
+@dataclass(frozen=True)
+class KernelFiles:
+    found: dict[str, Path]
+    """By the name that each needs under the compiler's working directory."""
+    missing: tuple[str, ...]
+    """The base names of the others."""
+
+
+def kernel_files(program: Path, folders: Sequence[Path]) -> KernelFiles:
+    """Those that `program` refers to. What is not at its own path is sought under `folders`."""
+    data = mapped(program)
+    configs = set(_proto_configs(data) if program.suffix == ".pb" else _text_configs(data))
+    texts = [text for config in sorted(configs) for text in _readings(config)]
+    words = {os.fsdecode(word) for text in texts for word in PATH_WORD.findall(text)}
+    found, missing = files_named(sorted(words), folders), []
+    for text in texts:
+        for match in ARTIFACT.finditer(text):
+            path = Path(os.fsdecode(match[1] or match[2]).replace(CACHE_MARK, _nki_cache(), 1))
+            name = str(Path(path.parent.name, path.name))
+            # The program may be a stranger's, and what it names goes into a zip.
+            is_hidden = name.startswith(".") or path.name.startswith(".")
+            places = (path, *(folder / name for folder in folders))
+            place = None if is_hidden else next(filter(os.path.isfile, places), None)
+            if place:
+                found[name] = place
+            else:
+                missing.append(path.name)
+    return KernelFiles(found, tuple(dict.fromkeys(missing)))
+
+
+def _nki_cache() -> str:
+    default = f"/var/tmp/nki-intermediate-cache-uid{os.getuid()}"
+    return os.environ.get("NKI_COMPILE_CACHE_URL") or default
 
 
 def files_named(words: Iterable[str], folders: Sequence[Path]) -> dict[str, Path]:
@@ -51,22 +86,21 @@ def files_named(words: Iterable[str], folders: Sequence[Path]) -> dict[str, Path
     return files
 
 
-def _text_configs(data: mmap.mmap) -> Iterator[bytes]:
+def _text_configs(data: Data) -> Iterator[bytes]:
     for call in KERNEL_CALL.finditer(data):
         start, end = data.rfind(b"\n", 0, call.start()) + 1, data.find(b"\n", call.end())
         if config := TEXT_CONFIG.search(data, start, len(data) if end < 0 else end):
             yield MLIR_ESCAPE.sub(lambda escape: bytes([int(escape[1], 16)]), config[1])
 
 
-def _proto_configs(data: mmap.mmap) -> Iterator[bytes]:
+def _proto_configs(data: Data) -> Iterator[bytes]:
     for call in KERNEL_CALL.finditer(data):
         if config := PROTO_CONFIG.search(data, call.start(), call.end() + _REACH):
             size = UInt64Value.FromString(b"\x08" + config[1]).value  # 08 is the tag of `value`.
             yield data[config.end() : config.end() + size]
 
 
-def _words(config: bytes) -> Iterator[str]:
+def _readings(config: bytes) -> list[bytes]:
     """The config is opaque: it may be JSON, or that in base64."""
     decoded = [base64.b64decode(run + b"A" * (-len(run) % 4)) for run in BASE64.findall(config)]
-    for text in (config, *decoded):
-        yield from (word.decode(errors="replace") for word in PATH_WORD.findall(text))
+    return [config, *decoded]

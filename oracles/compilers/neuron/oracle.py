@@ -10,16 +10,16 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from oracles import process
 from oracles.compilers.neuron import TRACKER
 from oracles.compilers.neuron.commands import WRAPPER_FLAGS
-from oracles.compilers.neuron.diagnosis import NeuronDiagnoser
+from oracles.compilers.neuron.diagnosis import CALLERS, NeuronDiagnoser
 from oracles.compilers.neuron.errors import failure_of
-from oracles.compilers.neuron.kernels import files_named, kernel_files
+from oracles.compilers.neuron.kernels import KernelFiles, files_named, kernel_files
 from oracles.compilers.neuron.setup_errors import unless_every_program_fails
 from oracles.environment import find_program, named_program, own_environment, path_with
 from oracles.errors import SetupError
@@ -53,11 +53,11 @@ PROBE = """\
 _OUR_FLAGS = ("--framework", "--logfile")
 _NEFF = "out.neff"
 _LOG = "log-neuron-cc.txt"
+_SHOWN_FILES = 3
 _HEAD_BYTES = 1 << 22
 _SETUP_LIMITS = Limits(seconds=600)
-_BYTES_PER_JOB = 10 << 30
-_CORES_PER_JOB = 4
-_MOST_JOBS = 4
+_CORES_PER_JOB, _BYTES_PER_JOB = 2, 4 << 30
+"""Even a small compile is a tree of processes. Large ones are held back by what they measure."""
 
 
 class NeuronOracle(Oracle):
@@ -67,12 +67,20 @@ class NeuronOracle(Oracle):
     tracker = TRACKER
     smaller_is_faster = False
     options: ClassVar[Mapping[str, str]] = {
-        "environment": "`ignore` leaves NEURON_CC_FLAGS out, as for recovered flags, which hold it."
+        "environment": "`ignore` leaves NEURON_CC_FLAGS out, as recovered flags hold it already.",
+        "caller": "How a workaround is spelt: `framework` (NEURON_CC_FLAGS), `trace` or `command`.",
+        "kernels": "A further folder that holds NKI kernels' files, each as FOLDER/FILE.",
     }
 
     def __init__(self, settings: Settings) -> None:
         reject_unused(self.name, settings, "toolchain", "compiler")
         self._compiler = _locate(settings)
+        self._caller = settings.own.get("caller", CALLERS[0])
+        if self._caller not in CALLERS:
+            raise SetupError(
+                f"--oracle-option caller={self._caller}: write {' or '.join(CALLERS)}."
+            )
+        self._folders = [Path.cwd(), Path(settings.own.get("kernels", "")).absolute()]
         self._notes: list[str] = []
         self._target: tuple[str, ...] = ()
         self._files: dict[str, Path] = {}
@@ -87,20 +95,20 @@ class NeuronOracle(Oracle):
             self._notes.append(
                 f"Assuming --target {DEFAULT_TARGET}. For another, add `-- --target trn2`, say."
             )
-        # One compile uses several cores, and up to 10 GB even for a small graph.
         by_cores = core_count() // _CORES_PER_JOB
         by_memory = total_memory() // _BYTES_PER_JOB
-        self.max_jobs = max(1, min(by_cores, by_memory, _MOST_JOBS))
+        self.max_jobs = max(1, min(by_cores, by_memory))
 
     def prepare(self, file: Path, form: Form) -> Preparation:
         notes, calls = list(self._notes), 0
-        folders = (Path.cwd(), file.resolve().parent)
-        values = (word.rpartition("=")[2] for word in self.flags)
-        self._files = files_named(values, folders) | kernel_files(file, form == "pb", folders)
+        kernels = kernel_files(file, self._folders)
+        self._files = self._named_by_flags() | kernels.found
         if self._files:
+            notes.append(f"A kernel or a flag names {_some(self._files)}; each run gets a copy.")
+        if kernels.missing:
             notes.append(
-                f"A kernel or a flag names {', '.join(self._files)}; "
-                "each run, and the repro, gets a copy."
+                f"These files of NKI kernels are not here: {_some(kernels.missing)}. Copy each "
+                "beside the program, inside the last folder of its old path."
             )
         if form != "pb" and _is_sharded(file):
             notes.append(
@@ -157,15 +165,26 @@ class NeuronOracle(Oracle):
         return (self._compiler,)
 
     def repro(self, file: Path) -> Repro:
-        files = {name: original.read_bytes() for name, original in self._files.items()}
-        return Repro((PROGRAM, *self._arguments(file.name)), dict.fromkeys(_preload(), ""), files)
+        """Of the model's kernels, only those that `file` still calls."""
+        kernels = kernel_files(file, self._folders) if file.is_file() else KernelFiles({}, ())
+        places = self._named_by_flags() | kernels.found
+        return Repro(
+            (PROGRAM, *self._arguments(file.name)),
+            dict.fromkeys(_preload(), ""),
+            {name: place.read_bytes() for name, place in places.items()},
+            private=tuple(kernels.found),
+            lacks=kernels.missing,
+        )
 
     def diagnoser(self) -> NeuronDiagnoser:
-        return NeuronDiagnoser()
+        return NeuronDiagnoser(self._compiler, self._caller, self.describe()["target"])
 
     def jax_route(self) -> JaxRoute | None:
         own = own_environment()
         return JaxRoute(own.python, platform="neuron", lowers_only=True) if own.has_jax else None
+
+    def _named_by_flags(self) -> dict[str, Path]:
+        return files_named((word.rpartition("=")[2] for word in self.flags), self._folders)
 
     def _inherited_flags(self, settings: Settings) -> list[str]:
         """Frameworks add NEURON_CC_FLAGS to a command's flags, which may hold some already."""
@@ -219,6 +238,11 @@ class NeuronOracle(Oracle):
             file = folder / "probe.mlir"
             file.write_text(PROBE)
             return self.with_flags(()).run(file, _SETUP_LIMITS)
+
+
+def _some(names: Collection[str]) -> str:
+    shown = ", ".join(list(names)[:_SHOWN_FILES])
+    return f"{shown} and {len(names) - _SHOWN_FILES} more" if len(names) > _SHOWN_FILES else shown
 
 
 def _preload() -> dict[str, str]:

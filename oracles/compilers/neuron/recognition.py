@@ -2,32 +2,50 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from oracles.compilers.neuron import records
 from oracles.compilers.neuron.commands import (
-    Command,
+    Compilation,
     cached_failures,
     commands_in,
-    from_flags,
     input_and_flags,
-    split_words,
 )
-from oracles.reading import Data, files_in, head, mapped
-from oracles.recognition import HeldProgram, Located, MissingProgram, Origin, Recognizer, pasted
+from oracles.compilers.neuron.kernels import NATIVE_KERNEL
+from oracles.compilers.neuron.records import Ending
+from oracles.reading import Data, files_in, mapped
+from oracles.recognition import (
+    HeldProgram,
+    Located,
+    MissingProgram,
+    Origin,
+    PastRun,
+    Recognizer,
+    pasted,
+)
 
 NEURON_PROGRAM = re.compile(r"model.*\.hlo(?:_module)?\.pb|.*\.hlo_module\.pb")
 """Names that only Neuron's tools give."""
 PLAIN_PROGRAM = re.compile(r"graph\.hlo|model\.hlo|hlo_module\.pb|module\.(?:mlir|pb)")
 """Names that count only beside a record of a neuronx-cc command."""
 
-_RECORDS = ("model.log", "log-neuron-cc.txt", "command.txt", "compiler.txt")
-_ALL_FLAGS = {"oracle_options": ("environment=ignore",)}
+TRACED_GRAPH = "graph.hlo"
+"""Of `torch_neuronx.trace` and of NxD Inference, which take their flags from `compiler_args`."""
+OWN_CALL = b"AwsNeuron"
+RECORDED_FLAGS = "environment=ignore"
 """Recorded flags hold the NEURON_CC_FLAGS of their day, and today's must not be added."""
+MOST_UNFINISHED = 20
+"""A compile takes minutes, and a cache that was filled ahead of time has hundreds never started."""
+PASSED_OVER = {
+    Ending.UNFINISHED: "older and unfinished",
+    Ending.BROKEN_PIPE: "with only a broken pipe",
+    Ending.COMPILED: "compiled",
+}
 
 
 class NeuronRecognizer(Recognizer):
@@ -38,11 +56,13 @@ class NeuronRecognizer(Recognizer):
     recovers_settings = True
 
     def of_program(self, program: HeldProgram) -> Origin | None:
-        if not _is_program(program.original):
+        file = program.original
+        if _is_program(file):
+            return _origin(records.recorded_command(file), "it comes from a Neuron folder", file)
+        if mapped(program.file).find(OWN_CALL) < 0:
             return None
-        return _origin(
-            _recorded_command(program.original), "it comes from a Neuron folder", program.original
-        )
+        options = _kernel_options(program.file, file.parent)
+        return Origin("it has Neuron's custom calls", settings={"oracle_options": options})
 
     def of_log(self, log: Data, label: str) -> Origin | None:
         command = next((command for command in commands_in(log) if command.input), None)
@@ -51,12 +71,18 @@ class NeuronRecognizer(Recognizer):
     def of_command(self, command: Sequence[str]) -> Origin | None:
         if Path(command[0]).name != "neuronx-cc":
             return None
-        return pasted(command, input_and_flags(command[1:])[1])
+        origin = pasted(command, input_and_flags(command[1:])[1])
+        return replace(origin, settings={**origin.settings, "oracle_options": ("caller=command",)})
 
     def of_output(self, described: Mapping[str, Any], folder: Path) -> Mapping[str, Any]:
         target = str(described.get("target"))
         flags = ("--target", target) if "target" in described and target.isalnum() else ()
-        return {**_ALL_FLAGS, "flags": (*flags, *described["flags"])}
+        programs = (file for file in files_in(folder) if file.stem == "reduced")
+        kernels = {option for file in programs for option in _kernel_options(file, folder)}
+        return {
+            "oracle_options": (RECORDED_FLAGS, *kernels),
+            "flags": (*flags, *described["flags"]),
+        }
 
     def named_in_log(self, log: Data, label: str, near: Path) -> Sequence[Located]:
         commands = [command for command in commands_in(log) if command.input]
@@ -67,12 +93,12 @@ class NeuronRecognizer(Recognizer):
         for command in commands:
             file = _locate(command.input or "", near)
             if file and file.is_dir():  # What `torch_neuronx.trace` compiles.
-                file /= "graph.hlo"
+                file /= TRACED_GRAPH
             if file is None or not file.is_file():
                 continue
-            is_stored = not command.exact and _flags_file(file) and _is_program(file)
+            is_stored = not command.exact and records.flags_file(file) and _is_program(file)
             reason = f"{label} records a neuronx-cc command for it"
-            origins.setdefault(file, None if is_stored else _origin(command, reason, file))
+            origins.setdefault(file, None if is_stored else _origin(command, reason, file, label))
         for folder in filter(None, (_locate(entry, near) for entry in entries)):
             for file in _programs(folder):
                 origins.setdefault(file)
@@ -85,8 +111,23 @@ class NeuronRecognizer(Recognizer):
         return [Located(file, origin) for file, origin in origins.items()]
 
     def in_folders(self, folders: Sequence[Path]) -> Sequence[Located]:
-        entries = sorted(filter(_programs, folders), key=_rank)
-        return [Located(file) for entry in entries for file in _programs(entry)]
+        programs = {folder: files for folder in folders if (files := _programs(folder))}
+        if len(programs) < 2:  # The user has named it, whatever its records say.
+            return [Located(file) for files in programs.values() for file in files]
+        endings = {folder: records.ending_of(_top(files[0])) for folder, files in programs.items()}
+        entries = sorted(programs, key=lambda entry: (endings[entry], -entry.stat().st_mtime))
+        unfinished = [entry for entry in entries if endings[entry] is Ending.UNFINISHED]
+        tried = [entry for entry in entries if endings[entry] < Ending.UNFINISHED]
+        tried += unfinished[:MOST_UNFINISHED]
+        counts = Counter(endings[entry] for entry in entries[len(tried) :])
+        others = ", ".join(f"{count:,} {PASSED_OVER[ending]}" for ending, count in counts.items())
+        if not tried:
+            raise MissingProgram(
+                f"none of its Neuron entries records a compiler bug ({others}). "
+                "To try one all the same, name its folder."
+            )
+        notes = (f"These Neuron entries are not compiled again: {others}.",) if others else ()
+        return [Located(file, notes=notes) for entry in tried for file in programs[entry]]
 
     def litter(self, folder: Path, children: Sequence[Path]) -> Sequence[Path]:
         return children if _is_entry(folder) else ()
@@ -98,18 +139,34 @@ class NeuronRecognizer(Recognizer):
 def _is_entry(folder: Path) -> bool:
     """Whether Neuron's tools wrote `folder`, so that all else in it is their litter."""
     programs = _programs(folder)
-    return any(_has_records(file) or (folder / "model.log").exists() for file in programs)
-
-
-def _rank(entry: Path) -> tuple[bool, bool, float]:
-    """Failed entries, then unfinished ones, then those that compiled; the newest first."""
-    compiled = (entry / "model.done").exists() or any(
-        neff.is_file() and neff.stat().st_size for neff in entry.glob("*.neff")
+    return any(
+        (folder / records.FAILURE_LOG).exists() or records.has_records(file) for file in programs
     )
-    return compiled, not (entry / "model.log").exists(), -entry.stat().st_mtime
 
 
-def _origin(command: Command, reason: str, file: Path | None = None) -> Origin:
+def _top(file: Path) -> Path:
+    """The folder with the logs and the NEFF. A traced model lies in a folder below it."""
+    is_below = file.name == TRACED_GRAPH and file.parent.name == "model"
+    return file.parent.parent if is_below else file.parent
+
+
+def _kernel_options(program: Path, folder: Path) -> tuple[str, ...]:
+    """Kernels' files may have travelled with the program."""
+    return (f"kernels={folder.absolute()}",) if mapped(program).find(NATIVE_KERNEL) >= 0 else ()
+
+
+def _past(command: Compilation, file: Path, log: str) -> PastRun:
+    """An entry's own log has the whole error. Another log may hold its first line."""
+    folder, release = _top(file), records.recorded_release(file)
+    errors = records.recorded_errors(folder)
+    if errors or not log:
+        has_own = (folder / records.FAILURE_LOG).exists()
+        log = str(folder / (records.FAILURE_LOG if has_own else records.COMPILER_LOG))
+    errors = errors or [error for error in records.errors_in(command.said) if error.code]
+    return PastRun(log, next(iter(errors), None), {"neuronx-cc": release} if release else {})
+
+
+def _origin(command: Compilation, reason: str, file: Path | None = None, log: str = "") -> Origin:
     notes = command.notes
     if file and files_in(file.parent / "weights"):
         notes += (
@@ -121,7 +178,13 @@ def _origin(command: Command, reason: str, file: Path | None = None) -> Origin:
             "The flags were recorded as plain words, so spaces and paths inside one may be lost. "
             "If they look wrong, give them after `--`.",
         )
-    return Origin(reason, command.flags, notes, _ALL_FLAGS if command.flags else {})
+    options = [RECORDED_FLAGS] if command.flags else []
+    if file and file.name == TRACED_GRAPH:
+        options.append("caller=trace")
+    if file:
+        options += _kernel_options(file, file.parent)
+    past = _past(command, file, log) if file else None
+    return Origin(reason, command.flags, notes, {"oracle_options": tuple(options)}, past)
 
 
 def _locate(recorded: str, near: Path) -> Path | None:
@@ -145,67 +208,5 @@ def _programs(folder: Path) -> list[Path]:
 
 def _is_program(file: Path) -> bool:
     if PLAIN_PROGRAM.fullmatch(file.name):
-        return file.is_file() and _has_records(file)
+        return file.is_file() and records.has_records(file)
     return NEURON_PROGRAM.fullmatch(file.name) is not None and file.is_file()
-
-
-def _has_records(file: Path) -> bool:
-    return bool(
-        _flags_file(file)
-        or (file.parent / "log-neuron-cc.txt").exists()
-        or next(_logged_commands(file), None)
-    )
-
-
-def _flags_file(file: Path) -> Path | None:
-    """A work folder can hold several modules, each with `compile_flags.MODULE_*.json`."""
-    module = [part for part in file.name.split(".") if part.startswith("MODULE_")]
-    names = [f"compile_flags.{part}.json" for part in module] + ["compile_flags.json"]
-    return next((file.parent / name for name in names if (file.parent / name).is_file()), None)
-
-
-def _logged_commands(file: Path) -> Iterator[Command]:
-    """From the records beside `file`, and from those a folder up that name it."""
-    for folder in (file.parent, file.resolve().parent.parent):
-        for record in (folder / name for name in _RECORDS):
-            if not record.is_file():
-                continue
-            for command in commands_in(mapped(record)):
-                named = PurePosixPath(command.input or "").name
-                if folder == file.parent or named in (file.name, file.resolve().parent.name):
-                    yield command
-
-
-def _recorded_command(file: Path) -> Command:
-    logged = min(_logged_commands(file), key=lambda command: not command.exact, default=None)
-    flags_file = _flags_file(file)
-    stored = _stored_flags(flags_file) if flags_file else None
-    if stored is None:
-        notes = (
-            (f"{flags_file} is not a JSON list of flags, and is ignored.",) if flags_file else ()
-        )
-        if logged is None:
-            return Command(None, (), (*notes, f"Found no record of the flags for {file}."))
-        return replace(logged, notes=notes + logged.notes)
-    if logged and not _target(stored.flags):  # Older caches do not store it.
-        return replace(stored, flags=_target(logged.flags) + stored.flags)
-    return stored
-
-
-def _stored_flags(file: Path) -> Command | None:
-    try:
-        stored = json.loads(head(file))
-    except (ValueError, RecursionError):
-        return None
-    if isinstance(stored, str):
-        return replace(from_flags(split_words(stored)), exact=False)
-    if isinstance(stored, list) and all(isinstance(flag, str) for flag in stored):
-        return from_flags(stored)
-    return None
-
-
-def _target(flags: tuple[str, ...]) -> tuple[str, ...]:
-    for index, flag in reversed(list(enumerate(flags))):
-        if flag.partition("=")[0] == "--target":
-            return flags[index : index + (1 if "=" in flag else 2)]
-    return ()

@@ -11,6 +11,7 @@ import pytest
 from oracles.compilers.neuron.oracle import NeuronOracle
 from oracles.errors import SetupError
 from oracles.options import Settings
+from oracles.outcome import Signature
 from oracles.process import Limits
 from oracles.toolchain import default_toolchain
 from reducer.formats.hlo.proto import for_old_readers
@@ -90,7 +91,14 @@ def test_says_which_target_it_assumes(scripted, program):
     oracle = scripted(SUCCEED)
     assert "Assuming --target trn1" in oracle.prepare(program, "mlir").notes[0]
     assert oracle.describe() == {"target": "trn1", "flags": []}
-    assert 1 <= oracle.max_jobs <= 4 and not oracle.smaller_is_faster
+    assert not oracle.smaller_is_faster
+
+
+@pytest.mark.parametrize(("cores", "gigabytes", "jobs"), [(128, 512, 64), (128, 32, 8), (1, 2, 1)])
+def test_jobs_follow_cores_and_memory(scripted, monkeypatch, cores, gigabytes, jobs):
+    monkeypatch.setattr("oracles.compilers.neuron.oracle.core_count", lambda: cores)
+    monkeypatch.setattr("oracles.compilers.neuron.oracle.total_memory", lambda: gigabytes << 30)
+    assert scripted(SUCCEED).max_jobs == jobs
 
 
 def test_flags_pass_untouched_but_for_ours_and_the_wrappers(scripted, program):
@@ -242,6 +250,72 @@ def test_files_that_kernels_and_flags_name_are_carried(scripted, tmp_path, monke
         "options.json": b"original",
         "kernels/add.klir": b"original",
     }
+
+
+def calling(file, *paths):
+    configs = (
+        json.dumps({"source": __file__, "klir_binary": {"binary": str(path)}}) for path in paths
+    )
+    calls = (
+        f'stablehlo.custom_call @AwsNeuronCustomNativeKernel() {{backend_config = "{config}"}}\n'
+        for config in (base64.b64encode(each.encode()).decode() for each in configs)
+    )
+    file.write_text("".join(calls))
+    return file
+
+
+def test_a_kernels_file_travels_by_its_last_folder(tmp_path, monkeypatch):
+    for name in ("home/aa/first", "moved/bb/second.klir", "nki/v1/cc/third.colz", ".ssh/key"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(name)
+    monkeypatch.setenv("NKI_COMPILE_CACHE_URL", str(tmp_path / "nki"))
+    paths = (tmp_path / "home/aa/first", "/gone/bb/second.klir", "{nki_cache}/v1/cc/third.colz")
+    model = calling(tmp_path / "model.mlir", *paths, "/gone/dd/lost.klir", tmp_path / ".ssh/key")
+    sdk = install_script(tmp_path / "sdk", f"cat aa/* bb/* cc/* && {SUCCEED}")
+    oracle = NeuronOracle(Settings((), sdk, oracle_options=(f"kernels={tmp_path / 'moved'}",)))
+    assert any(
+        "not here" in note and "lost.klir" in note for note in oracle.prepare(model, "mlir").notes
+    )
+    assert oracle.run(model, LIMITS).status == "passed"
+    whole = oracle.repro(model)
+    assert sorted(whole.files) == ["aa/first", "bb/second.klir", "cc/third.colz"]
+    assert sorted(whole.lacks) == ["key", "lost.klir"]
+    small = oracle.repro(calling(tmp_path / "reduced.mlir", paths[1]))
+    assert small.files == {"bb/second.klir": b"moved/bb/second.klir"}
+    assert (small.private, small.lacks) == (("bb/second.klir",), ())
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_tried"),
+    [
+        (["--target=trn1"], False),
+        (["--target", "trn2", "--lnc", "2"], True),
+        (["--target=trn3"], True),
+        (["--target=trn2", "--logical-nc-config=1"], False),
+    ],
+)
+def test_single_logical_cores_are_tried_where_they_are_not_the_default(scripted, flags, is_tried):
+    oracle = scripted(SUCCEED, *flags)
+    words = [switch.words for switch in oracle.diagnoser().switches(oracle)]
+    assert (("--logical-nc-config=1",) in words) == is_tried
+
+
+def test_the_runtime_is_told_of_single_logical_cores_too(scripted):
+    line = scripted(SUCCEED).diagnoser().spelt(["--logical-nc-config=1"])
+    assert line == "NEURON_LOGICAL_NC_CONFIG=1 NEURON_CC_FLAGS=--logical-nc-config=1"
+
+
+def test_the_versions_for_the_bug_form_are_those_beside_the_compiler(scripted, tmp_path):
+    diagnoser = scripted(SUCCEED).diagnoser()
+    for name in ("torch_neuronx", "torch", "libneuronxla", "acme_torch_models", "numpy"):
+        record = tmp_path / "sdk/lib/python3.12/site-packages" / f"{name}-1.2.dist-info"
+        record.mkdir(parents=True)
+        (record / "METADATA").write_text(f"Name: {name}\nVersion: 1.2\n")
+    assert diagnoser.environment() == dict.fromkeys(
+        ("libneuronxla", "torch", "torch-neuronx"), "1.2"
+    )
+    assert diagnoser.error_page(Signature("diagnostic", code="EVRF004")).endswith("/EVRF004.html")
+    assert diagnoser.error_page(Signature("diagnostic", code="TEN404")) == ""
 
 
 @pytest.mark.slow

@@ -109,7 +109,7 @@ def test_iree_may_lose_only_flags_that_keep_the_meaning(flag, may):
 
 
 def test_neuron_goes_down_from_the_users_level_and_never_changes_casts():
-    diagnoser = NeuronDiagnoser()
+    diagnoser = NeuronDiagnoser(Path("neuronx-cc"))
     levels = diagnoser.lower_levels(["-O3"])
     assert [each.words for each in levels] == [("--optlevel=2",), ("--optlevel=1",)]
     assert "-O3" in levels[0].also_replaces and not diagnoser.may_drop(["--auto-cast", "none"])
