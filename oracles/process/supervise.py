@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from oracles.errors import SetupError
-from oracles.process.limits import Limits
 from oracles.process.transcript import Transcript
 from oracles.process.usage import Usage
 from oracles.process.watchdog import watchdog
@@ -33,6 +32,18 @@ _FATAL_SIGNALS = frozenset(
     for name in ("ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "SEGV")
 )
 _core_limit_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The bounds of one run."""
+
+    seconds: float | None = None
+    """Time that the compiler spends waiting for a core on a busy machine does not count."""
+    memory: int | None = None
+    cancel: threading.Event | None = None
+    cold: bool = False
+    """Run the user's real command in a fresh process, with no short cut."""
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ import signal
 from dataclasses import replace
 
 from oracles.outcome import Signature
-from oracles.signatures.details import described
+from oracles.signatures.details import described, place_in
 from oracles.signatures.frames import parse_trace, telling_frames
-from oracles.signatures.messages import place_in
 
 ABSL_FATAL = re.compile(
     r"^(?:F\d{4} [\d:.]+ +\d+|\d{4}-\d\d-\d\d [\d:.]+: F) (?P<place>\S+:\d+)\] "

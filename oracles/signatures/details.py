@@ -1,4 +1,4 @@
-"""What tells two failures apart when their messages do not: a target, a reason or a pass."""
+"""An error's own words, and what tells it apart where they do not: a target, a reason, a pass."""
 
 from __future__ import annotations
 
@@ -7,13 +7,21 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from oracles.outcome import Kind, Signature
-from oracles.signatures.masking import ELEMENT_TYPE
-from oracles.signatures.messages import essence
+from oracles.signatures.masking import ELEMENT_TYPE, mask, shortened
 
 LINES_AHEAD = 12
 """Enough for an error's source line, its caret, a short call stack and a note."""
 MOST_TARGETS = 2
 
+HLO_INSTRUCTION = re.compile(
+    r"(?:ROOT )?(?<![\w.-])%?[\w.-]+ = (?:\(|[a-z]\w*\[)(?:(?! = ).)*?[\]})] ([a-z][\w-]*)\(.*"
+)
+MLIR_OPERATION = re.compile(
+    r'(?:(?<!, )%[\w#:]+(?:, %[\w#:]+)* = "?|"(?=[\w.]+"\())([a-z_]\w*\.[\w.]+).*'
+)
+HLO_MODULE = re.compile(r"\bHloModule .*")
+LOCATED_ERROR = re.compile(r"(?<!\S)\S+:\d+: error: |^error: (?:\S.*?: (?='))?")
+SOURCE_PLACE = re.compile(r"(?<![\w+-])([\w+-]+\.(?:cc|cpp|cxx|c|h|hpp|inc|py)):(\d+)")
 LINE = re.compile(r"^.*", re.M)
 TARGET = re.compile(
     r'(?:(?:call_target_name|custom_call_target|operator_name|\bintrin) ?= ?"|custom_call @'
@@ -48,6 +56,22 @@ BANNER_WORD = re.compile(
 PIPELINE_NOTE = re.compile(r"note: Pipeline failed while executing .*")
 NESTED_PASS = re.compile(r"`([^`]+)` on ")
 NAMED_STAGE = re.compile(r"""Failed after (?:pass )?([\w-]+)|\.\tRunning pass ['"]([\w -]+)""")
+
+
+def essence(message: str) -> str:
+    """`message` with the kind of each dumped op in place of the op, and masked."""
+    text = LOCATED_ERROR.sub("", shortened(message))
+    text = HLO_MODULE.sub("", text)
+    text = HLO_INSTRUCTION.sub(r"\1(...)", text)
+    text = mask(MLIR_OPERATION.sub(r"\1(...)", text))
+    # A quoted status runs over several lines only if it has a source location to show.
+    return text + ")" * (text.count("(") - text.count(")"))
+
+
+def place_in(text: str) -> str:
+    """The first `file.cc:line` in `text`, without its folder."""
+    match = SOURCE_PLACE.search(text)
+    return match[0] if match else ""
 
 
 def described(kind: Kind, message: str, output: str, end: int) -> Signature:

@@ -8,8 +8,7 @@ from itertools import islice
 from pathlib import PurePath
 
 from oracles.outcome import Signature
-from oracles.signatures.details import described, lines_from
-from oracles.signatures.messages import HLO_INSTRUCTION, place_in
+from oracles.signatures.details import HLO_INSTRUCTION, described, lines_from, place_in
 
 MAX_ERRORS, MAX_ERROR_LINES = 20, 200
 """Distinct errors that are kept, and lines that are read for them."""

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from oracles.compilers import iree, neuron
-from oracles.compilers.command.command_line import CommandLine
-from oracles.compilers.command.diagnosis import diagnoser_of
+from oracles.compilers.command.command_line import DIALECT_FLAG, CommandLine
+from oracles.compilers.iree.diagnosis import IreeDiagnoser
+from oracles.compilers.neuron.diagnosis import NeuronDiagnoser
 from oracles.diagnosis import Diagnoser
+from oracles.diagnosis.mlir import OptDiagnoser
 from oracles.llvm_run import run_in, run_mlir_tool
 from oracles.options import Settings, reject_unused
 from oracles.outcome import Form, Outcome
@@ -23,6 +25,7 @@ from oracles.tracker import Tracker
 
 TRACKERS = {"iree-compile": iree.TRACKER, "iree-opt": iree.TRACKER, "neuronx-cc": neuron.TRACKER}
 """By the program that the command runs."""
+UNREGISTERED = "allow-unregistered-dialect"
 
 
 class CommandOracle(Oracle):
@@ -77,7 +80,17 @@ class CommandOracle(Oracle):
         return (self._command.program,)
 
     def diagnoser(self) -> Diagnoser:
-        return diagnoser_of(self._command)
+        return _diagnoser_of(self._command)
 
     def close(self) -> None:
         self._toolchain.close()
+
+
+def _diagnoser_of(command: CommandLine) -> Diagnoser:
+    program = command.program
+    if command.is_opt_tool:
+        reading = (g for g in command.groups if DIALECT_FLAG.match(g[0]) or UNREGISTERED in g[0])
+        return OptDiagnoser(program, program.name, [word for group in reading for word in group])
+    if program.name == "iree-compile":
+        return IreeDiagnoser(program)
+    return NeuronDiagnoser(program, "command") if program.name == "neuronx-cc" else Diagnoser()

@@ -23,6 +23,7 @@ from oracles.compilers.neuron.kernels import KernelFiles, files_named, kernel_fi
 from oracles.compilers.neuron.setup_errors import unless_every_program_fails
 from oracles.environment import find_program, named_program, own_environment, path_with
 from oracles.errors import SetupError
+from oracles.flag_files import with_private_files
 from oracles.flags import group_flags, is_output
 from oracles.options import Settings, reject_unused
 from oracles.outcome import Form, Outcome
@@ -134,7 +135,8 @@ class NeuronOracle(Oracle):
             link = folder / f"input{file.suffix}"
             link.unlink(missing_ok=True)
             link.symlink_to(file.resolve())
-            finished = self._call(self._arguments(link.name), folder, limits)
+            arguments = with_private_files(self._arguments(link.name), folder)
+            finished = self._call(arguments, folder, limits)
             if finished.stopped or (finished.status == 0 and (folder / _NEFF).is_file()):
                 return bare_outcome(finished)
             return unless_every_program_fails(failure_of(finished, folder / _LOG), self._probed)

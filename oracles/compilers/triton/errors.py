@@ -8,7 +8,7 @@ from dataclasses import replace
 from oracles.outcome import Outcome, Signature
 from oracles.process import Finished
 from oracles.signatures import bare_outcome, outcome_of
-from oracles.signatures.messages import essence
+from oracles.signatures.details import essence
 from oracles.standalone.triton_driver import REFUSED
 
 PTXAS = "ptxas"
