@@ -1,5 +1,9 @@
-# Copy this to .github/workflows/ in the repository whose crashes/ folder is the corpus, and set the
-# repository variable REDUCE_PACKAGE to what pip should install reduce from: a wheel or a git URL.
+# Copy this to .github/workflows/ in the repository whose crashes/ folder is the corpus, and set
+# three repository variables:
+#   REDUCE_PACKAGE       what pip should install reduce from: a wheel or a git URL
+#   JAX_NIGHTLY_INDEX    the index that JAX's installation guide gives under "JAX nightly installation"
+#   IREE_NIGHTLY_LINKS   the --find-links page that IREE's Python guide gives under "Nightly releases"
+# Neither puts its nightlies on pip's own index, so --pre alone would get the latest release.
 name: Nightly crash corpus
 
 on:
@@ -27,10 +31,15 @@ jobs:
       - name: Install reduce, and tonight's compilers apart from it
         env:
           REDUCE_PACKAGE: ${{ vars.REDUCE_PACKAGE }}
+          JAX_NIGHTLY_INDEX: ${{ vars.JAX_NIGHTLY_INDEX }}
+          IREE_NIGHTLY_LINKS: ${{ vars.IREE_NIGHTLY_LINKS }}
         run: |
           pip install "${REDUCE_PACKAGE:?set this repository variable}"
           python -m venv "$RUNNER_TEMP/toolchain"
-          "$RUNNER_TEMP/toolchain/bin/pip" install --pre jax jaxlib iree-base-compiler
+          "$RUNNER_TEMP/toolchain/bin/pip" install --pre jax jaxlib \
+            --extra-index-url "${JAX_NIGHTLY_INDEX:?set this repository variable}"
+          "$RUNNER_TEMP/toolchain/bin/pip" install --pre iree-base-compiler iree-base-runtime \
+            --find-links "${IREE_NIGHTLY_LINKS:?set this repository variable}"
       - name: Restore the history
         uses: actions/cache/restore@v4
         with:

@@ -2,62 +2,31 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
-import json
 import os
 import pickle
 import shutil
 import signal
-import subprocess
 import sys
-import tarfile
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from importlib.metadata import version
 
 import pytest
 
 from reducer import Options, ReduceError
+from reducer.cluster import visit
+from reducer.cluster.transfer import pack, unpack
 from reducer.corpus import reduce_corpus
 from reducer.corpus.executors import cluster, remote
-from reducer.corpus.executors.transfer import pack, pack_folder, unpack
 from reducer.corpus.tasks import Reduced, Refused
+from tests.cluster.conftest import machines
 from tests.corpus.standin_compiler import Standin, error, fill, program, wait_until
+
+__all__ = ["machines"]
 
 distributed = pytest.importorskip("distributed")
 
 TANH = error("cannot lower tanh")
-LOCAL_ONLY = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-
-
-@pytest.fixture(scope="module")
-def machines(tmp_path_factory):
-    """The scheduler's address, and for each worker the folder whose `bin` is on its PATH."""
-    root = tmp_path_factory.mktemp("cluster")
-    homes, file = [root / "first", root / "second"], root / "scheduler.json"
-    with contextlib.ExitStack() as stack:
-
-        def start(home, *args) -> None:
-            home.mkdir(exist_ok=True)
-            path = f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}"
-            process = subprocess.Popen(
-                [sys.executable, "-m", "dask", *args, *LOCAL_ONLY],
-                cwd=home,
-                env={**os.environ, "PATH": path, "TMPDIR": str(home)},
-                stderr=stack.enter_context((home / "log").open("w")),
-            )
-            stack.callback(process.wait)
-            stack.callback(process.kill)
-
-        start(root, "scheduler", "--port", "0", "--scheduler-file", file)
-        wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
-        address = json.loads(file.read_text())["address"]
-        for home in homes:
-            start(home, "worker", address, "--nthreads", "1", "--no-nanny")
-        with distributed.Client(address, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
-        yield address, homes
 
 
 @pytest.fixture
@@ -76,6 +45,13 @@ def on_cluster(machines, corpus, out):
         return summary, "\n".join(notes)
 
     return run
+
+
+def performed(shipment, build=None):
+    name, pickled = uuid.uuid4().hex, pickle.dumps((remote.perform_shipment, shipment))
+    answer = visit.run(name, build or visit.own_build(), "task", pickled)
+    visit.call_in(name, is_over=True)
+    return pickle.loads(answer)
 
 
 def test_a_worker_with_another_compiler_is_refused(machines, on_cluster, corpus, out, monkeypatch):
@@ -100,6 +76,22 @@ def test_a_compiler_that_no_worker_has_is_an_error(on_cluster, corpus, tmp_path,
     fill(corpus, {"a.hlo": program("abs")})
     (case,) = on_cluster(local.name, "{}")[0].cases
     assert case.status == "error" and "Every worker is refused" in case.message
+
+
+def test_a_paused_worker_holds_no_case(machines, on_cluster, corpus, standin):
+    def set_status(name, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = False  # It would resume at once.
+        dask_worker.status = type(dask_worker.status)[name]
+
+    fill(corpus, {f"{size}.hlo": program("abs", size=size) for size in (4, 8)})
+    with distributed.Client(machines[0], set_as_default=False) as client:
+        first = list(client.nthreads())[:1]
+        client.run(set_status, "paused", workers=first)
+        try:
+            summary, notes = on_cluster(*standin.release().command)
+        finally:
+            client.run(set_status, "running", workers=first)
+    assert [case.status for case in summary.cases] == ["passes"] * 2 and "died" not in notes
 
 
 # The last to use the cluster, since it leaves one worker.
@@ -130,17 +122,16 @@ def test_a_worker_needs_none_of_the_coordinators_files(night, corpus, out, stand
     executor.answer = lambda task: Refused("Not here.") if task.folder else None
     night()
     task = replace(executor.tasks[-1], seconds=None)
-    shipment = pickle.dumps(remote.Shipment("id", task, pack(corpus, [task.path]), pack(out, []), None))  # fmt: skip
+    shipment = remote.Shipment(task, pack(corpus, [task.path]), (), None)
     shutil.rmtree(corpus)
     shutil.rmtree(out)
 
-    reply, files = pickle.loads(remote.run("night", version("reduce"), shipment))
-    remote.call_in("night", stop=True)
+    reply, files = performed(shipment)
 
     assert isinstance(reply, Reduced) and not out.exists()
     unpack(files, out)
     assert " tanh(" in (out / "reduced.hlo").read_text()
-    assert isinstance(pickle.loads(remote.run("night", "0.0", shipment))[0], Refused)
+    assert isinstance(performed(shipment, build="another"), visit.Refusal)
 
 
 def test_inputs_travel_with_their_case(night, corpus, standin, executor, monkeypatch):
@@ -148,27 +139,7 @@ def test_inputs_travel_with_their_case(night, corpus, standin, executor, monkeyp
     standin.release()
     night()
     monkeypatch.setattr(remote, "perform", lambda task, *_: task.recipe.inputs.read_bytes())
-    shipment = remote.Shipment("id", executor.tasks[0], pack(corpus, []), None, b"arrays")
-    assert pickle.loads(remote.run("inputs", version("reduce"), pickle.dumps(shipment))) == (b"arrays", None)  # fmt: skip
-    remote.call_in("inputs", stop=True)
-
-
-def test_files_keep_their_order_in_time_and_links_become_files(tmp_path):
-    sent = fill(tmp_path / "sent", {"b": "first", "inner/a": "second"})
-    os.utime(sent / "b", ns=(0, 1_700_000_000_001_000_000))
-    os.utime(sent / "inner/a", ns=(0, 1_700_000_000_002_000_000))
-    (sent / "link").symlink_to(sent / "b")
-    unpack(pack_folder(sent), came := tmp_path / "came")
-    assert (came / "b").stat().st_mtime < (came / "inner/a").stat().st_mtime
-    assert (came / "link").read_text() == "first" and not (came / "link").is_symlink()
-
-
-def test_an_archive_stays_in_its_folder(tmp_path):
-    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
-        archive.addfile(tarfile.TarInfo("../beside"))
-    with pytest.raises(ReduceError, match="outside"):
-        unpack(packed.getvalue(), tmp_path / "folder")
-    assert not (tmp_path / "beside").exists()
+    assert performed(remote.Shipment(executor.tasks[0], (), (), b"arrays")) == (b"arrays", ())
 
 
 def test_a_missing_extra_is_named(monkeypatch):
