@@ -119,11 +119,12 @@ def corpus(
 
 def _facts(group: GroupSummary) -> list[tuple[str, str]]:
     facts = [(group.oracle, group.example)]
+    if group.repro and group.repro.cause == "unconfirmed":
+        facts.append(("unconfirmed", group.repro.explanation or "It may not be the case's bug."))
     if group.status == "fixed":
         facts.append(("releases", group.note))
     elif (repro := group.repro) and repro.finished:
         facts += [
-            ("unconfirmed", repro.explanation * (repro.cause == "unconfirmed")),
             ("pass", repro.guilty_pass or ""),
             ("workaround", repro.workaround or ""),
             ("", repro.workaround_proof or ""),
@@ -156,7 +157,9 @@ def _print(summary: Summary, out: Path, most: int | None) -> None:
     failing = sum(case.group is not None for case in summary.cases)
     results.print(text(("Cases: ", "bold"), f"{len(statuses)}, {failing} failing", *others))
     if ignored := summary.ignored:
-        names = ", ".join(ignored[:most]) + ", ..." * (len(ignored[:most]) < len(ignored))
+        names = ", ".join(ignored[:most])
+        if most and len(ignored) > most:
+            names += ", ..."
         results.print(text(("Ignored, with no program found: ", "bold"), names))
     spent = f"{count(summary.oracle_calls, 'compile')} in {duration(summary.seconds)}"
     rest = "" if summary.status == "complete" else " Run it again to go on."

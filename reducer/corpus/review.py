@@ -150,6 +150,9 @@ def _repro(bug: Bug, result: Result) -> ReproSummary:
     workaround = next(iter(findings.workarounds(result)), None)
     # A repro outlives the release that it was diagnosed with.
     earlier = _differing(result.versions, bug.fails_with)
+    proof = workaround.proof if workaround else None
+    if proof and earlier:
+        proof += f" That was with {earlier}."
     return ReproSummary(
         f"{GROUPS}/{bug.id}",
         result.readable or result.reduced,
@@ -164,12 +167,12 @@ def _repro(bug: Bug, result: Result) -> ReproSummary:
         findings.explanation(result),
         result.diagnosis.get("pass"),
         workaround.line if workaround else None,
-        workaround.proof + f" That was with {earlier}." * bool(earlier) if workaround else None,
+        proof,
     )
 
 
 def _cause(result: Result) -> str:
-    return "confirmed" if findings.is_tied(result) else "unconfirmed"
+    return "confirmed" if findings.is_tied(result) and result.confirmed else "unconfirmed"
 
 
 def _between_releases(bug: Bug) -> str:

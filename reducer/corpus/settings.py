@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from oracles.flags import anchor_paths
 from oracles.options import Settings, Takes, declared
@@ -15,11 +16,6 @@ from oracles.results import INPUTS_FILE
 from reducer.errors import ReduceError
 from reducer.inputs import trust
 from reducer.options import EXCLUSIVE, Options
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 FILE_NAME = "reduce.toml"
 KEYS: dict[str, Takes] = {"oracle": Takes.TEXT} | {
@@ -35,8 +31,8 @@ Layer = dict[str, Any]
 def read(file: Path, label: str) -> Layer:
     """The settings under the names of `Options`, with paths that hold in any folder."""
     try:
-        data = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
+        data = msgspec.toml.decode(file.read_text(encoding="utf-8-sig"), type=Layer)
+    except (OSError, ValueError, msgspec.DecodeError) as error:
         raise ReduceError(f"{label} cannot be read: {error}. Correct it.") from None
     for key, value in data.items():
         if key not in KEYS:

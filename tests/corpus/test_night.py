@@ -364,5 +364,7 @@ def test_archives_and_earlier_results_are_cases(night, corpus, out, standin, tmp
     shutil.copytree(out / first.groups[0].repro.folder, tmp_path / "others" / "earlier")
     with pytest.raises(ReduceError, match="--allow-commands"):
         reduce_corpus(tmp_path / "others", out=tmp_path / "second")
-    allowed = reduce_corpus(tmp_path / "others", out=tmp_path / "second", allow_commands=True)
+    allowed = reduce_corpus(
+        tmp_path / "others", out=tmp_path / "second", options=Options(allow_commands=True)
+    )
     assert [(each.id, each.cases) for each in allowed.groups] == [(first.groups[0].id, ["earlier"])]

@@ -91,7 +91,10 @@ def test_a_command_that_is_not_enabled_never_runs(corpus, out, standin, executor
     with pytest.raises(ReduceError, match="--allow-commands"):
         reduce_corpus(corpus, out=out)
     assert not standin.calls
-    assert reduce_corpus(corpus, out=out, allow_commands=True).cases[0].status == "passes"
+    assert (
+        reduce_corpus(corpus, out=out, options=Options(allow_commands=True)).cases[0].status
+        == "passes"
+    )
 
 
 def test_the_examples_need_no_trust_but_for_their_one_command():

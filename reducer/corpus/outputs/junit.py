@@ -14,7 +14,10 @@ TAGS = {"error": "error", "skipped": "skipped", "pending": "skipped"}
 
 
 def _details(group: GroupSummary) -> str:
-    repro = f"Repro: {group.repro.folder}/{group.repro.file}\n" if group.repro else ""
+    repro = ""
+    if group.repro:
+        mark = "" if group.repro.cause == "confirmed" else " (unconfirmed)"
+        repro = f"Repro{mark}: {group.repro.folder}/{group.repro.file}\n"
     return f"Group {group.id}, first seen {group.first_seen}\n{repro}\n{group.error[:2000]}"
 
 
