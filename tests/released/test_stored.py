@@ -62,7 +62,8 @@ def test_an_interrupted_checkpoint_goes_on_where_it_stopped():
 
 @pytest.mark.parametrize("release", ["7f6e90c"], indirect=True)
 def test_a_finished_folder_is_diagnosed_again_and_keeps_its_post():
-    assert reducer.diagnose("finished").text == Result.load("finished").text
+    before = Result.load("finished")
+    assert reducer.diagnose("finished", options=Options(allow_commands=True)).text == before.text
     assert compiled() and posted_urls(Path("finished")) == [f"{ISSUES}/1"]
 
 
