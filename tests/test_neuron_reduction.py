@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import shutil
 import subprocess
@@ -18,6 +19,7 @@ from reducer.formats.hlo.proto import for_old_readers
 from tests.standins.neuron_environment import (
     PROTO_ONLY,
     WITH_STABLEHLO,
+    install_script,
     install_standin,
     old_python,  # noqa: F401
 )
@@ -148,3 +150,34 @@ def test_the_real_compiler(tmp_path):
     assert result["ops_after"] < result["ops_before"]
     assert b"NoSuchTarget" in (out / result["reduced"]).read_bytes()
     assert_still_fails(result, out)
+
+
+KERNEL_CALL = """HloModule step
+ENTRY main {
+  x = bf16[8,4] parameter(0)
+  ring = bf16[8,4] custom-call(x), custom_call_target="AwsNeuronTransferWithStaticRing", api_version=API_VERSION_UNSPECIFIED
+  k = bf16[8,4] custom-call(ring), custom_call_target="AwsNeuronCustomNativeKernel", api_version=API_VERSION_UNSPECIFIED, backend_config="CONFIG"
+  ROOT y = bf16[8,4] negate(k)
+}
+"""
+NEEDS_THE_KERNEL = """[ "$1" = --version ] && echo NeuronX Compiler version 2.0 && exit
+grep -q NativeKernel "$2" || { echo > out.neff; exit; }
+[ -f HOME/ab12/k.klir -o -f ab12/k.klir ] || { echo '[NCC_EVRF059] no kernel file'; exit 70; }
+echo '[NCC_ILLC059] Could not find MemoryLocation'; exit 70"""
+
+
+def test_a_pytorch_graph_with_a_kernel_gives_a_zip_that_fails_elsewhere(tmp_path, monkeypatch):
+    kernel, out = tmp_path / "nki/ab12/k.klir", tmp_path / "out"
+    kernel.parent.mkdir(parents=True)
+    kernel.write_text("traced")
+    config = base64.b64encode(json.dumps({"klir_binary": {"binary": str(kernel)}}).encode())
+    (tmp_path / "step.hlo").write_text(KERNEL_CALL.replace("CONFIG", config.decode()))
+    script = NEEDS_THE_KERNEL.replace("HOME", str(kernel.parents[1]))
+    monkeypatch.setenv("PATH", str(install_script(tmp_path / "sdk", script) / "bin"), prepend=":")
+    result = reduce(tmp_path / "step.hlo", out, "--no-diagnose", "-j1")
+    text = (out / "reduced.hlo").read_text()
+    assert result["ops_after"] == 1 and "bf16[8,4]" in text and "API_VERSION_UNSPECIFIED" in text
+    assert any("ab12/k.klir" in each for each in result["private"])
+    kernel.unlink()
+    shutil.unpack_archive(out / "repro.zip", tmp_path / "far")
+    assert subprocess.run(["sh", tmp_path / "far/repro.sh"], capture_output=True).returncode == 1

@@ -40,6 +40,7 @@ PUBLIC_NAME = _any_of(
     r"Sharding|SPMD(?:FullToShard|ShardToFull)Shape|(?:Approx)?TopK|PartialReduce|Qr|Eigh",
     r"LuDecomposition|ProductOfElementaryHouseholderReflectors|LayoutConstraint|AllocateBuffer",
     r"MoveTo(?:Host|Device)|annotate_device_placement|shape_assertion|tpu_custom_call",
+    r"Resize(?:Nearest|Bilinear)(?:Grad)?",
     r"(?:lapack|blas|ducc|(?:cu|hip)(?:solver|blas|sparse)?)_[a-z\d]+(?:_ffi)?",
     r"__(?:cublas|cudnn|onednn|gpu)\$[\w$.]+|xla_(?:ffi_)?python_[cg]pu_callback|AwsNeuron\w+",
     # Functions that a linker or a runtime supplies

@@ -26,13 +26,16 @@ class PortableRepro:
 
     @property
     def dispensable(self) -> tuple[str, ...]:
-        """The user's files that the command may do without: all but the scripts that it runs."""
+        """The user's files that the command may do without: all but the scripts that it runs.
+
+        Nor those that the program refers to: here the compiler finds them at their own paths.
+        """
         scripts = [
             name
             for name, content in self.repro.files.items()
             if name in self.repro.argv and (content.startswith(b"#!") or name.endswith(SCRIPTS))
         ]
-        return tuple(name for name in self.own if name not in scripts)
+        return tuple(name for name in self.own if name not in (*scripts, *self.repro.private))
 
     def without(self, names: Collection[str]) -> PortableRepro:
         files = {name: content for name, content in self.repro.files.items() if name not in names}

@@ -182,10 +182,14 @@ def test_a_survey_goes_by_what_each_entry_records(write, find):
     assert "2 older and unfinished, 1 with only a broken pipe, 1 compiled" in sources[0].notes[-1]
 
 
-def test_a_cache_without_a_bug_costs_no_compile(write, find):
-    old_entry(write, "pipe")
-    with pytest.raises(InputError, match=r"cache: none of its Neuron entries .* name its folder"):
-        find(old_entry(write, "compiled").parents[1])
+def test_a_cache_without_a_bug_costs_one_compile_at_most(write, find):
+    for number in range(2):
+        cache = old_entry(write, "compiled", number).parents[1]
+    with pytest.raises(InputError, match=r"cache: all 2 of its Neuron entries compiled"):
+        find(cache)
+    for number in range(2):
+        old_entry(write, "pipe", number)
+    assert ["pipe" in source.label for source in find(cache)] == [True]
 
 
 def test_another_error_or_release_than_the_recorded_one_is_said(write, find):

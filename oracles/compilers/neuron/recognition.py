@@ -119,11 +119,13 @@ class NeuronRecognizer(Recognizer):
         unfinished = [entry for entry in entries if endings[entry] is Ending.UNFINISHED]
         tried = [entry for entry in entries if endings[entry] < Ending.UNFINISHED]
         tried += unfinished[:MOST_UNFINISHED]
+        if not tried and endings[entries[0]] is Ending.BROKEN_PIPE:
+            tried = entries[:1]  # Nothing else is left, and this compile never came to its end.
         counts = Counter(endings[entry] for entry in entries[len(tried) :])
         others = ", ".join(f"{count:,} {PASSED_OVER[ending]}" for ending, count in counts.items())
         if not tried:
             raise MissingProgram(
-                f"none of its Neuron entries records a compiler bug ({others}). "
+                f"all {len(entries):,} of its Neuron entries compiled. "
                 "To try one all the same, name its folder."
             )
         notes = (f"These Neuron entries are not compiled again: {others}.",) if others else ()
