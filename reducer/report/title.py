@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 from oracles import Signature
 from reducer.dialects.names import known_as
-from reducer.ir import Op
+from reducer.ir import Op, Program
 from reducer.output.result import Result
+from reducer.passes.private import private_strings, private_symbols
 from reducer.report import findings
 from reducer.report.evidence import Evidence
 from reducer.report.failure import error_words, shortenings
@@ -23,6 +24,7 @@ NOT_LEGALIZED = re.compile(r"failed to legalize operation '([\w.]+)'")
 ERROR_CODE = re.compile(r"[A-Z_]+\d+")
 PHRASE = re.compile(r"(?<!\S)[A-Za-z_]+(?::? [A-Za-z_]+){2,7}(?![^\s:,.])")
 """Three to eight plain words, which another model's error would have too."""
+WORD = re.compile(r"\w+")
 SYMPTOMS = {"mismatch": "result", "hang": "hang", "signal": "crash", "check": "crash"}
 """By the kind of failure, a word that any report of it is likely to have."""
 
@@ -58,7 +60,16 @@ def title_of(
         *(f"{head}: {code}" if code else head for head in heads),
     ]
     text = next((each for each in titles if len(each) <= TITLE_LIMIT), titles[-1])
+    own = _own_words(evidence.program)
+    # A link to a search sends its words before the user has decided to post them.
+    errors = [WORD.sub(lambda word: "..." if word[0] in own else word[0], each) for each in errors]
+    names = [each if own.isdisjoint(WORD.findall(each)) else each.split()[0] for each in names]
     return Title(public(text), _searches(signature, names, stage, code, errors))
+
+
+def _own_words(program: Program) -> set[str]:
+    texts = (*private_symbols(program), *(each.text for each in private_strings(program)))
+    return {word for text in texts for word in WORD.findall(text)}
 
 
 def _heads(

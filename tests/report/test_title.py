@@ -166,3 +166,10 @@ def test_real_errors_fit_and_can_be_searched_for(titled):
         result = titled(signatures_of(output, 1, None)[0], output)
         assert len(result.title) <= TITLE_LIMIT and result.sharing["searches"], file.name
         assert result.title.count("(") == result.title.count(")"), result.title
+
+
+def test_a_name_that_had_to_stay_is_in_no_search(titled):
+    program = mlir.parse(POOL.replace('"main"', '"madeup_score"'))
+    output = "error: no implementation is registered for madeup_score"
+    result = titled(signatures_of(output, 1, None)[0], output, {"program": program})
+    assert result.sharing["searches"] == [["no implementation is registered for"], ["pool"]]
