@@ -94,12 +94,12 @@ def test_a_python_repro_that_repeats_a_withheld_flag_stays_out(shared):
     assert "```sh" in files["report.md"]
 
 
-def test_only_the_kernels_that_it_needs_travel_and_what_it_lacks_is_said(shared):
-    kernels = {"7a/used.klir": b"/tmp/a/b", "7b/unused.klir": b"other"}
+def test_a_kernel_travels_though_it_is_found_here_without_and_what_it_lacks_is_said(shared):
+    kernels = {"7a/used.klir": b"/tmp/a/b"}
     more = {"files": kernels, "private": tuple(kernels), "lacks": ("lost.klir",)}
-    result, files, everything = shared(StandinCompiler((), "test -f 7a/used.klir", more))
+    result, files, _ = shared(StandinCompiler((), "true", more))
     assert result.private == ["your file 7a/used.klir"] and files["7a/used.klir"] == "/tmp/a/b"
-    assert "unused" not in everything and "refers to `lost.klir`" in files["report.md"]
+    assert "refers to `lost.klir`" in files["report.md"]
 
 
 def test_the_name_of_the_output_is_not_shared(shared):

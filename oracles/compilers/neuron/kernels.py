@@ -12,16 +12,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-from google.protobuf.wrappers_pb2 import UInt64Value
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from oracles.reading import Data, mapped
 
 NATIVE_KERNEL = b"AwsNeuronCustomNativeKernel"
 KERNEL_CALL = re.compile(rb"AwsNeuron\w+")
 TEXT_CONFIG = re.compile(rb'backend_config ?= ?("[^"\\]*(?:\\.[^"\\]*)*"|\{.*\})')
-PROTO_CONFIG = re.compile(rb"\xda\x02([\x80-\xff]{0,4}[\0-\x7f])")
-"""The tag and the length of an instruction's `backend_config`, which follows its call target."""
 MLIR_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2})")
 BASE64 = re.compile(rb"[A-Za-z0-9+/]{16,}")
 PATH_WORD = re.compile(rb"[\w.+/\x80-\xff-]{3,1000}")
@@ -32,7 +33,8 @@ ARTIFACT = re.compile(
 """Other absolute paths, such as that of the kernel's source, are not the compiler's to read."""
 CACHE_MARK = "{nki_cache}"
 
-_REACH = 1 << 12
+_COMPUTATIONS, _PAYLOADS, _INSTRUCTIONS, _TARGET, _CONFIG, _CONFIG_PAYLOAD = 3, 22, 2, 28, 43, 99
+"""Numbers of fields in XLA's protos. New writers may keep a config in a payload."""
 
 
 @dataclass(frozen=True)
@@ -94,10 +96,24 @@ def _text_configs(data: Data) -> Iterator[bytes]:
 
 
 def _proto_configs(data: Data) -> Iterator[bytes]:
-    for call in KERNEL_CALL.finditer(data):
-        if config := PROTO_CONFIG.search(data, call.start(), call.end() + _REACH):
-            size = UInt64Value.FromString(b"\x08" + config[1]).value  # 08 is the tag of `value`.
-            yield data[config.end() : config.end() + size]
+    if not KERNEL_CALL.search(data):
+        return
+    module = data[:]
+    yield from _members(module, _PAYLOADS)
+    for computation in _members(module, _COMPUTATIONS):
+        for instruction in filter(KERNEL_CALL.search, _members(computation, _INSTRUCTIONS)):
+            if any(map(KERNEL_CALL.match, _members(instruction, _TARGET))):
+                yield from _members(instruction, _CONFIG, _CONFIG_PAYLOAD)
+
+
+def _members(message: bytes, *numbers: int) -> list[bytes]:
+    """None of a damaged proto, which its reader will report."""
+    try:
+        fields: Any = UnknownFieldSet(Empty.FromString(message))
+    except DecodeError:
+        return []
+    found = (field.data for field in fields if field.field_number in numbers)
+    return [data for data in found if isinstance(data, bytes)]
 
 
 def _readings(config: bytes) -> list[bytes]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from google.protobuf.wrappers_pb2 import BytesValue
 
 from oracles.compilers.neuron.oracle import NeuronOracle
 from oracles.errors import SetupError
@@ -212,6 +213,13 @@ def test_our_own_time_limit_is_no_kill(scripted, program):
 CONFIG = json.dumps(
     {"klir": "kernels/a b.txt", "binary": "kernels/add.klir", "up": "../secret.txt"}
 ).encode()
+
+
+def field(tag: bytes, content: bytes) -> bytes:
+    return tag + BytesValue(value=content).SerializeToString()[1:]
+
+
+PROTO_CALL = field(b"\xda\x02", base64.b64encode(CONFIG)) + field(b"\xe2\x01", b"AwsNeuronNki")
 KERNEL_CALLS = {
     "json": (
         "mlir",
@@ -223,11 +231,8 @@ KERNEL_CALLS = {
         b'custom_call_target="AwsNeuronNki", metadata={source_file="train.py"}, backend_config=%b'
         % CONFIG,
     ),
-    "base64": (
-        "pb",
-        b"train.py AwsNeuronNki\xda\x02%c%b train.py"
-        % (len(base64.b64encode(CONFIG)), base64.b64encode(CONFIG)),
-    ),
+    # The config stands before the target, as in a proto that we have written.
+    "base64": ("pb", field(b"\x1a", field(b"\x12", PROTO_CALL + field(b"\x3a", b"train.py")))),
 }
 
 
