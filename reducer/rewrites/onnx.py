@@ -49,4 +49,5 @@ explicit_pads = Rewrite(
     "the padding of {op} spelled out",
     _explicit_pads,
     named("onnx", "MaxPool AveragePool Conv"),
+    sets_attributes=True,
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from reducer.dialects.constants import computes
@@ -28,6 +28,18 @@ class Offer:
     @property
     def kind(self) -> str:
         return known_as(self.places[0].op)
+
+    def words(self, whole: Program, places: Sequence[Place]) -> str:
+        """For the rewrite at `places` of `whole`."""
+        words = self.rewrite.words.format(op=_plain(self.kind))
+        feeders = {_feeder(whole.graph, p.op, at) for p in places for at in p.operands}
+        if self.feeder and feeders == {self.feeder}:
+            return f"{words}, on what comes from {_plain(self.feeder)}"
+        return words
+
+
+def _plain(kind: str) -> str:
+    return kind.removeprefix("hlo.")
 
 
 def open_ops(graph: Graph) -> dict[str, list[Op]]:
@@ -127,7 +139,7 @@ def like_places(offer: Offer, repro: Program, whole: Program) -> Iterator[tuple[
             for op in kin
             if _look(op) in looks or (needed and needed.issubset(_feeders(graph, op)))
         ]
-    narrow = _applying(whole, offer.rewrite, near)
+    narrow = () if offer.rewrite.by_kind else _applying(whole, offer.rewrite, near)
     wide = _applying(whole, offer.rewrite, map(_on_all_operands, kin))
     yield from filter(None, dict.fromkeys((narrow, wide)))
 

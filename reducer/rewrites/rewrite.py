@@ -41,6 +41,10 @@ class Rewrite:
     jax: str = ""
     """What to write at the op's source line, where JAX can say it."""
     on_operands: bool = False
+    by_kind: bool = False
+    """It acts on all ops of a kind or on none, and another such rewrite may follow it there."""
+    sets_attributes: bool = False
+    """It changes nothing else, so a model that the program was imported from can follow."""
     adds_dialect: bool = False
     """It brings in a dialect that only some compilers have."""
 
