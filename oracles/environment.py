@@ -19,7 +19,15 @@ from oracles.errors import SetupError
 from oracles.process import Limits
 from oracles.scratch import scratch_folder
 
-PACKAGES = ("jax", "jaxlib", "iree.compiler._mlir_libs", "iree.runtime", "triton")
+PACKAGES = (
+    "jax",
+    "jaxlib",
+    "iree.compiler._mlir_libs",
+    "iree.runtime",
+    "triton",
+    "onnx",
+    "onnxruntime",
+)
 JAX_DISTRIBUTIONS = ("jax", "jaxlib", "jax_cuda*")
 IREE_DISTRIBUTIONS = ("iree*compiler", "iree*runtime")
 PROBE_LIMITS = Limits(seconds=60)

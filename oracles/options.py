@@ -20,7 +20,7 @@ from oracles.errors import SetupError
 PathT = TypeVar("PathT", bound=Path | str)
 WordsT = TypeVar("WordsT", bound=Sequence[str])
 
-REFERENCES = ("interpreter", "xla", "iree")
+REFERENCES = ("numpy", "interpreter", "xla", "iree", "onnx")
 """Any other value of `--reference` is a toolchain."""
 RUN_OPTIONS = ("run", "inputs", "reference", "compare", "tolerances")
 TOLERANCE = re.compile(r"(bf16|f16|f32|f64|f8\w*|u?i\d+)=(\S+)")
@@ -152,7 +152,7 @@ class CompilerOptions(Generic[PathT, WordsT]):
         None,
         Takes.TEXT,
         Topic.FAILURE,
-        "What gives the right results: interpreter, xla, iree, or another toolchain.",
+        "What gives the right results: numpy, interpreter, xla, iree, onnx or another toolchain.",
         "NAME|DIR",
         choices=REFERENCES,
     )

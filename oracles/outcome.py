@@ -20,6 +20,9 @@ def is_named(frame: str) -> bool:
     return "+0x" not in frame
 
 
+NAN_AS_VALUE = ("NaN or infinity, unlike", "results differ from")
+
+
 @dataclass(frozen=True)
 class Signature:
     """The identity of a failure, free of everything that changes as a program shrinks."""
@@ -70,6 +73,8 @@ class Signature:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Signature:
         fields = {key: value for key, value in data.items() if key in cls.__dataclass_fields__}
+        if fields.get("kind") == "mismatch":  # Stored signatures may have other words for a NaN.
+            fields["message"] = fields.get("message", "").replace(*NAN_AS_VALUE)
         return cls(**{**fields, "frames": tuple(data.get("frames", ()))})
 
 
@@ -90,7 +95,7 @@ class Outcome:
     severity: float = 0.0
     """For a mismatch: the error as a multiple of the tolerance, in the mildest seed."""
     advice: str = ""
-    """For `resources` and `setup`: the cause and the next step."""
+    """For `resources` and `setup`: the cause and the next step. For a run: what is unchecked."""
     calls: int = 1
     """Compiler runs that this took: two if a crash had to be repeated for its stack trace."""
     shortage: Literal["", "disk", "memory"] = ""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oracles import process, standalone
@@ -18,19 +19,32 @@ from oracles.standalone.xla_driver import NO_VERDICT
 from oracles.toolchain.worker import Worker
 
 IREE_RUNNER = standalone.FOLDER / "iree_run.py"
+ONNX_RUNNER = standalone.FOLDER / "onnx_references.py"
 
 Launch = Callable[[Path, Sequence[str], Path, Limits], Finished]
 """Takes the program, the options of `standalone/execution.py`, a folder to work in, and limits."""
+
+
+class Rounding(enum.Enum):
+    """How a reference shows how far rounding can move its results."""
+
+    NUDGED = "by moving the arguments in their last places"
+    LEANS = "also by `--lean`, under which it computes in f64, and rounds in other ways"
+    MODELLED = "by moving the result of every op; it also shows what the specification leaves open"
 
 
 @dataclass(frozen=True)
 class Build:
     name: str
     launch: Launch
-    leans: bool = False
-    """It goes by StableHLO's rules, and takes `--lean` to round in other ways that they allow."""
+    family: str = ""
+    """The project whose code it is. Builds of one family may share a bug."""
+    rounding: Rounding = Rounding.NUDGED
     interprets: bool = False
-    """It is slow for large tensors, which it refuses sooner under `--hurry`."""
+    """It is slow in a long loop."""
+    only_backs: bool = False
+    """The user has chosen another reference, so it gives second opinions only."""
+    flags: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -39,16 +53,6 @@ class ReproParts:
 
     files: Mapping[str, bytes]
     args: tuple[str, ...]
-
-
-@dataclass
-class Experience:
-    """What the runs so far have taught about one input."""
-
-    compiled_reference_tells: bool | None = None
-    """It does not share the bug, so it may stand in for the slower interpreter."""
-    evidence: dict[bytes, ReproParts] = field(default_factory=dict)
-    """From the final checks, by the content of the program and its arguments."""
 
 
 def driver_outcome(finished: Finished) -> Outcome:
@@ -82,12 +86,30 @@ def with_iree(python: Path, compiler: Path, flags: Sequence[str]) -> Launch:
     return launch
 
 
-def iree_runtime(*places: Path | None) -> Path:
-    """The first Python that has it: of these toolchains, or else our own."""
+def with_onnx(python: Path, package: str) -> Launch:
+    def launch(file: Path, options: Sequence[str], folder: Path, limits: Limits) -> Finished:
+        argv = [python, ONNX_RUNNER, package, file.absolute(), *options]
+        return process.run(list(map(str, argv)), cwd=folder, limits=limits)
+
+    return launch
+
+
+def with_options(launch: Launch, *more: str) -> Launch:
+    return lambda file, options, folder, limits: launch(file, [*options, *more], folder, limits)
+
+
+def python_with(packages: Sequence[str], *places: Path | None) -> Path | None:
+    """The first Python that has them: of these toolchains, or else our own."""
     pythons = (find_python(place) for place in places)
     for environment in (*(inspect(each) for each in pythons if each), own_environment()):
-        if "iree.runtime" in environment.folders:
+        if environment.folders.keys() >= set(packages):
             return environment.python
+    return None
+
+
+def iree_runtime(*places: Path | None) -> Path:
+    if python := python_with(["iree.runtime"], *places):
+        return python
     raise SetupError(
         "Running the program needs IREE's runtime. "
         "Install the iree-base-runtime release that matches the compiler."

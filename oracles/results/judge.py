@@ -2,31 +2,52 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from oracles import standalone
-from oracles.options import Settings, tolerances_of
 from oracles.outcome import Outcome, Signature
 from oracles.process import Finished, Limits
 from oracles.results import EXPECTED_FILE, INPUTS_FILE
-from oracles.results.builds import Build, Experience, ReproParts, driver_outcome
-from oracles.results.runs import Job, Results, Runs
+from oracles.results.builds import Build, ReproParts, Rounding, driver_outcome
+from oracles.results.runs import Answers, Job, Runs
 from oracles.scratch import scratch_folder
 from oracles.signatures import bare_outcome, outcome_of
-from oracles.standalone.execution import saved
-from oracles.standalone.mismatch import Difference, Expectation, expected
+from oracles.standalone.execution import SEEDED, saved
+from oracles.standalone.mismatch import Difference, Expectation
 
 SHIPPED = ("execution.py", "arrays.py", "mismatch.py")
 SEEDS = 3
 """Without given arguments, a difference must show for this many sets of seeded ones."""
-SLOW_SECONDS = 1.0
-"""An interpreter that takes this long is worth replacing."""
+REMEMBERED_PROGRAMS = 8
 MAX_QUOTE = 200
+THE_REFERENCE = "the reference"
+UNDECIDED = "{{}} {}, and either may be the wrong one"
+
+
+class Experience:
+    """What the runs so far have taught about one input."""
+
+    def __init__(self) -> None:
+        self.is_backed: bool | None = None
+        """Another evaluator has sided with the one that models rounding, whenever one was asked."""
+        self.repro_parts: dict[bytes, ReproParts] = {}
+        """From the final checks, by the content of the program and its arguments."""
+        self._answers: dict[bytes, dict[str, Answers]] = {}
+        self._lock = threading.Lock()
+
+    def answers(self, job: Job, reference: Build) -> Answers:
+        """A diagnosis runs the input and the result under many flags, which no reference gets."""
+        with self._lock:
+            known = self._answers.setdefault(job.content, defaultdict(Answers))
+            if len(self._answers) > REMEMBERED_PROGRAMS:
+                del self._answers[list(self._answers)[1]]  # The first is the input.
+            return known[reference.name]
 
 
 @dataclass(frozen=True)
@@ -34,14 +55,18 @@ class Mismatch:
     expectation: Expectation
     difference: Difference
     culprit: Build | None
-    """None where two builds differ, and nothing can tell which is right."""
+    """None where two sides differ, and nothing can tell which is right."""
+
+    def with_remark(self, remark: str) -> Mismatch:
+        source = f"{self.expectation.source} {remark}".rstrip()
+        return replace(self, expectation=replace(self.expectation, source=source))
 
 
 @dataclass(frozen=True)
 class Judge:
     subject: Build
     references: Sequence[Build]
-    """Sound ones, the best first. The first that can run the program is asked."""
+    """The best first. The first that can run the program is asked, and another must back it."""
     rival: Build | None
     """Another build that the user wants it compared with. The references are the third opinion."""
     tolerances: Mapping[str, float]
@@ -50,55 +75,40 @@ class Judge:
     experience: Experience = field(default_factory=Experience)
     flag: str | None = None
     """What makes the rival of the subject."""
-
-    @classmethod
-    def of(
-        cls,
-        settings: Settings,
-        subject: Build,
-        references: Sequence[Build],
-        rival: Build | None,
-        experience: Experience,
-    ) -> Judge:
-        def flagged(file: Path, options: Sequence[str], folder: Path, limits: Limits) -> Finished:
-            return subject.launch(file, [*options, f"--override={flag}"], folder, limits)
-
-        flag = settings.compare.lstrip("-") if settings.compare else None
-        rival = Build(f"the build with {flag}", flagged) if flag else rival
-        tolerances = tolerances_of(settings)
-        return cls(subject, references, rival, tolerances, not settings.runs, experience, flag)
+    unsharded: Build | None = None
+    """The subject on one device, if it has several."""
 
     def run(self, file: Path, limits: Limits) -> Outcome:
         with scratch_folder() as folder:
-            hurry = bool(self.experience.compiled_reference_tells) and not limits.cold
-            job = Job(file, folder, limits, hurry)
+            job = Job(file, folder, limits, self.tolerances)
             comparison = _Comparison(self, job, SEEDS if self.seeded else 1)
-            outcome = replace(comparison.outcome(), seeded=comparison.is_seeded())
+            outcome = comparison.outcome()
             if limits.cold and outcome.status in ("failed", "timeout") and not outcome.advice:
-                self.experience.evidence[_content(job)] = comparison.evidence()
+                self.experience.repro_parts[job.content] = comparison.repro_parts()
         return replace(
             outcome,
             seconds=sum(each.seconds for each in job.finished),
             peak_memory=max(each.peak_memory for each in job.finished),
             calls=len(job.finished),
             compared=comparison.compared,
+            seeded=(comparison.subject.answers.folder / SEEDED).exists(),
         )
 
     def evaluate(self, file: Path, limits: Limits) -> tuple[Sequence[Any] | None, int]:
         with scratch_folder() as folder:
-            reference = _Comparison(self, job := Job(file, folder, limits)).reference()
-            return reference.get() if reference else None, len(job.finished)
+            job = Job(file, folder, limits)
+            answers = (runs.get() for runs in _Comparison(self, job).firsts)
+            return next((each for each in answers if each is not None), None), len(job.finished)
 
-    def evidence(self, file: Path, limits: Limits) -> ReproParts:
+    def repro_parts(self, file: Path, limits: Limits) -> ReproParts:
         """It costs no run if the final check has been made on the same program."""
         with scratch_folder() as folder:
-            job = Job(file, folder, limits)
-            return self.experience.evidence.get(_content(job)) or _Comparison(self, job).evidence()
-
-
-def _content(job: Job) -> bytes:
-    files = filter(None, (job.file, job.inputs))
-    return b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)
+            job = Job(file, folder, limits, self.tolerances)
+            if (parts := self.experience.repro_parts.get(job.content)) is None:
+                comparison = _Comparison(self, job)
+                comparison.outcome()
+                parts = comparison.repro_parts()
+            return parts
 
 
 class _Comparison:
@@ -108,58 +118,40 @@ class _Comparison:
         self.judge, self.job = judge, job
         self.subject = Runs(judge.subject, job, seeds)
         self.rival = Runs(judge.rival, job, seeds) if judge.rival else None
-        self._references = [Runs(build, job) for build in judge.references]
+        self.references = [
+            Runs(build, job, answers=judge.experience.answers(job, build))
+            for build in judge.references
+        ]
+        self.firsts = [runs for runs in self.references if not runs.build.only_backs]
         self.compared = 0
-
-    def is_seeded(self) -> bool:
-        return saved(self.subject.folder, "seeded", 0).exists()
-
-    def reference(self) -> Runs | None:
-        return next((runs for runs in self._references if runs.get() is not None), None)
+        self._reference: Runs | None = None
+        self._mismatch: Mismatch | None = None
+        self._advice = ""
 
     def outcome(self) -> Outcome:
-        mismatch, first = self.mismatch(), self.subject.last
+        got, first = self.subject.get(), self.subject.last
         assert first is not None
-        if self.subject.get() is None:
+        if got is None or first.status != 0:
             return driver_outcome(first)
         passed = replace(bare_outcome(first), status="passed")
-        asked = [runs for runs in self._references if runs.last]
-        answered = [runs for runs in asked[-1:] if runs.get() is not None]
-        # Without all its trials, a mismatch might be no more than rounding.
-        for runs in filter(None, (self.subject, self.rival, *(answered or asked))):
-            if (stop := next(runs.stops(), None)) and stop.stopped:
-                advice = "It ran, but the check of its results did not finish."
-                return replace(passed, status=stop.stopped, advice=advice)
-        if self.rival and self.rival.last and self.rival.get() is None:
+        mismatch = self._against_rival(self.rival) if self.rival else self._against_reference()
+        if stop := self._telling_stop(mismatch):
+            self.compared = 0
+            advice = "It ran, but the check of its results did not finish."
+            return replace(passed, status=stop.stopped or "timeout", advice=advice)
+        if self.rival and self.rival.get() is None:
             advice = f"There is nothing to compare with. {_why_not(self.rival)}"
             return replace(passed, status="setup", advice=advice)
         if mismatch:
-            if answered and mismatch.culprit is self.judge.subject:
-                self._learn(answered[0])
-            return self._failure(mismatch, first)
-        if not self.rival and not answered:
-            return replace(passed, advice=f"No reference can run it. {self._reasons()}")
-        return passed
+            self._mismatch = self._with_one_device(mismatch)
+            return self._failure(self._mismatch, first)
+        return replace(passed, advice=self._advice or self._left_out(got))
 
-    def mismatch(self) -> Mismatch | None:
-        subject, rival = self.subject, self.rival
-        if subject.get() is None:
-            return None
-        if rival is None:
-            return self._against(subject, self.reference(), "{} the reference")
-        for seed in reversed(range(subject.seeds)):
-            if not (differs := self._against(subject, rival, self._undecided, seed)):
-                return None
-        if (third := self.reference()) is None:
-            return differs and replace(differs, culprit=None)
-        ours = self._against(subject, third, f"{{}} {rival.build.name}")
-        return ours or self._against(rival, third, f"in {rival.build.name}, {{}} the reference")
-
-    def evidence(self) -> ReproParts:
-        judge, job, mismatch = self.judge, self.job, self.mismatch()
+    def repro_parts(self) -> ReproParts:
+        judge, job, mismatch = self.judge, self.job, self._mismatch
         files = {name: (standalone.FOLDER / name).read_bytes() for name in SHIPPED}
-        args = [f"--inputs={INPUTS_FILE}"] * bool(job.inputs)
-        if (inputs := job.inputs or saved(self.subject.folder, "inputs", 0)).exists():
+        args = [f"--inputs={INPUTS_FILE}"] if job.inputs else []
+        if (inputs := job.inputs or saved(self.subject.answers.folder, "inputs", 0)).exists():
             files[INPUTS_FILE] = inputs.read_bytes()
         if mismatch and judge.flag and self._rival_is_right():
             args += [f"--compare={judge.flag}"]
@@ -172,54 +164,127 @@ class _Comparison:
                 args += [f"--override={judge.flag}"]
         return ReproParts(files, tuple(args))
 
-    def _rival_is_right(self) -> bool:
-        third = self.reference()
-        return bool(self.rival and third and not self._against(self.rival, third, ""))
+    def _find_reference(self) -> Runs | None:
+        able = (runs for runs in self.firsts if runs.get_for(self.subject) is not None)
+        self._reference = next(able, None)
+        return self._reference
 
-    def _learn(self, reference: Runs) -> None:
-        experience = self.judge.experience
-        if experience.compiled_reference_tells is not None:
-            return
-        compiled = next((each for each in self._references if not each.build.interprets), None)
-        if reference is compiled or (reference.last and reference.last.seconds > SLOW_SECONDS):
-            experience.compiled_reference_tells = bool(self._against(self.subject, compiled, ""))
+    def _against_reference(self) -> Mismatch | None:
+        if (reference := self._find_reference()) is None:
+            self._advice = f"No reference can run it. {self._reasons()}".rstrip()
+            return None
+        mismatch = self._against(self.subject, reference, f"{{}} {THE_REFERENCE}")
+        return mismatch and self._backed(mismatch, reference)
+
+    def _against_rival(self, rival: Runs) -> Mismatch | None:
+        subject, name = self.subject, rival.build.name
+        if rival.get_for(subject) is None:
+            return None
+        for seed in reversed(range(subject.seeds)):
+            if not (differs := self._against(subject, rival, UNDECIDED.format(name), seed)):
+                return None
+        if (third := self._find_reference()) is None:
+            return differs and replace(differs, culprit=None)
+        if ours := self._against(subject, third, f"{{}} {name}"):
+            return self._backed(ours, third)
+        return self._against(rival, third, f"in {name}, {{}} {THE_REFERENCE}")
+
+    def _against(self, tested: Runs, trusted: Runs, claim: str, seed: int = 0) -> Mismatch | None:
+        """Further trials are made only if a difference stands without them."""
+        got, want = tested.get(seed), trusted.get(seed)
+        assert got is not None and want is not None
+        rounding = trusted.build.rounding
+        # Only a build's own runs show what a fused multiply and add leaves of `x * x - x * x`.
+        is_rough = rounding is Rounding.NUDGED
+
+        def expectation(*, is_final: bool) -> Expectation:
+            return Expectation.of(
+                want,
+                f"{trusted.build.name}.",
+                pairs=itertools.chain(
+                    ((want, other) for other in trusted.variations(seed)),
+                    ((got, other) for other in tested.variations(seed) if is_rough),
+                ),
+                choices=trusted.choices(seed),
+                tolerances=self.judge.tolerances,
+                claim=claim,
+                modelled=rounding is Rounding.MODELLED,
+                nans_count=trusted is not self.rival,
+                strays=is_final,
+            )
+
+        is_final = trusted.is_complete and rounding is Rounding.MODELLED
+        expected = expectation(is_final=is_final)
+        if (difference := expected.worst(got)) and not is_final:
+            trusted.complete()
+            if is_rough:
+                tested.complete()
+            expected = expectation(is_final=True)
+            difference = expected.worst(got)
+        self.compared = expected.compared(got)
+        return Mismatch(expected, difference, tested.build) if difference else None
+
+    def _backed(self, mismatch: Mismatch, reference: Runs) -> Mismatch | None:
+        """Every reference has bugs, so nobody is blamed on the word of one."""
+        experience, subject = self.judge.experience, self.subject
+        mismatch = mismatch.with_remark(self._reasons())
+        is_modelled = reference.build.rounding is Rounding.MODELLED
+        if is_modelled and experience.is_backed and not self.job.limits.cold:
+            return mismatch  # The final check asks again.
+
+        def is_kin(runs: Runs) -> bool:
+            return runs.build.family == subject.build.family
+
+        others = sorted((runs for runs in self.references if runs is not reference), key=is_kin)
+        expectation, difference, remark = mismatch.expectation, mismatch.difference, ""
+        for other in filter(None, (self.rival, *others)):
+            if (results := other.get()) is None:
+                continue
+            if expectation.is_backed(difference, results):
+                if is_modelled and experience.is_backed is None:
+                    experience.is_backed = True
+                return mismatch.with_remark(f"Confirmed by {other.build.name}.")
+            remark = f"Not confirmed by {other.build.name}."
+            is_unrelated = other is not self.rival and not is_kin(other)
+            if is_unrelated and expectation.shares(difference, results):
+                experience.is_backed, self.compared = False, 0
+                self._advice = (
+                    f"The references disagree: its results are those of {other.build.name}, "
+                    f"and not those of {reference.build.name}."
+                )
+                return None
+        mismatch = mismatch.with_remark(remark or "No other evaluator can run it.")
+        undecided = replace(mismatch.expectation, claim=self._undecided)
+        return Mismatch(undecided, difference, None)
 
     @property
     def _undecided(self) -> str:
-        assert self.rival is not None
-        return f"{{}} {self.rival.build.name}, and either may be the wrong one"
+        return UNDECIDED.format(self.rival.build.name if self.rival else THE_REFERENCE)
 
-    def _against(
-        self, tested: Runs, trusted: Runs | None, claim: str, seed: int = 0
-    ) -> Mismatch | None:
-        """Further runs are made only for as long as a difference stands."""
-        got, want = tested.get(seed=seed), trusted.get(seed=seed) if trusted else None
-        if trusted is None or got is None or want is None:
-            return None
-        is_sound, pairs = trusted is not self.rival, list[tuple[Results, Results]]()
-        reasons = self._reasons(but=trusted.build.name) if is_sound else ""
-        source = ". ".join(filter(None, (trusted.build.name, reasons)))
-        doubts = itertools.chain(
-            ((got, other) for other in _harmless_variations(tested, trusted, seed)),
-            ((want, other) for other in trusted.variations(seed)),
-        )
-        while True:
-            results = [
-                expected(
-                    value,
-                    self.judge.tolerances,
-                    [(a[i], b[i]) for a, b in pairs if i < min(len(a), len(b))],
-                    nans_count=is_sound,
-                )
-                for i, value in enumerate(want)
-            ]
-            expectation = Expectation(results, source, claim)
-            self.compared = expectation.compared(got)
-            if not (difference := expectation.worst(got)):
-                return None
-            if (pair := next(doubts, None)) is None:
-                return Mismatch(expectation, difference, tested.build)
-            pairs.append(pair)
+    def _with_one_device(self, mismatch: Mismatch) -> Mismatch:
+        build = self.judge.unsharded
+        if not (build and self.job.limits.cold and mismatch.culprit is self.judge.subject):
+            return mismatch
+        if (results := Runs(build, self.job).get()) is None:
+            return mismatch.with_remark("It cannot be run on one device.")
+        verdict = "wrong too" if mismatch.expectation.worst(results) else "right"
+        return mismatch.with_remark(f"On one device, without its shardings, it is {verdict}.")
+
+    def _telling_stop(self, mismatch: Mismatch | None) -> Finished | None:
+        """A run that we stopped, and without which there is no verdict.
+
+        Without all its trials, a mismatch might be no more than rounding.
+        """
+        needed = [self.subject, self.rival, self._reference]
+        if not self._reference or (mismatch and mismatch.culprit is None):
+            needed += self.references
+        return next((runs.stop for runs in needed if runs and runs.stop), None)
+
+    def _rival_is_right(self) -> bool:
+        rival, third, compared = self.rival, self._reference, self.compared
+        is_right = bool(rival and third and not self._against(rival, third, ""))
+        self.compared = compared
+        return is_right
 
     def _failure(self, mismatch: Mismatch, first: Finished) -> Outcome:
         report = mismatch.expectation.report(mismatch.difference)
@@ -227,28 +292,27 @@ class _Comparison:
         assert outcome.signature is not None
         if mismatch.culprit is None:
             return replace(outcome, signature=replace(outcome.signature, weak=True))
-        if self.rival and mismatch.culprit is self.judge.subject:
-            # A third opinion may be had only once the program is small.
+        if mismatch.culprit is self.judge.subject:
+            # Another opinion may be had only once the program is small.
             words = self._undecided.replace("{}", mismatch.difference.kind, 1)
             return replace(outcome, others=(Signature("mismatch", words, weak=True),))
         return outcome
 
-    def _reasons(self, but: str = "") -> str:
+    def _left_out(self, got: Sequence[Any]) -> str:
+        total = sum(each.size for each in got)
+        if not total:
+            return "It returns nothing."
+        if self.compared == total:
+            return ""
+        return (
+            f"{total - self.compared:,} of {total:,} elements were not compared: they are NaN, or "
+            "depend on rounding, on random bits or on what the specification leaves open."
+        )
+
+    def _reasons(self) -> str:
         """Why references did not serve."""
-        unable = (runs for runs in self._references if runs.last and runs.get() is None)
-        by_name = {runs.build.name: _why_not(runs) for runs in unable if runs.build.name != but}
-        return " ".join(by_name.values())
-
-
-def _harmless_variations(tested: Runs, trusted: Runs, seed: int) -> Iterator[Results]:
-    """StableHLO defines every value, so results that vary from run to run are wrong there.
-
-    A custom call that leaves memory unset makes the reference vary too.
-    """
-    first, again = tested.get("given", seed) or [], tested.get("again", seed) or []
-    is_steady = all(a.tobytes() == b.tobytes() for a, b in zip(first, again, strict=False))
-    if is_steady or not trusted.build.leans:
-        yield from tested.variations(seed)
+        unable = (runs for runs in self.firsts if runs.last and runs.get() is None)
+        return " ".join(map(_why_not, unable))
 
 
 def _why_not(runs: Runs) -> str:

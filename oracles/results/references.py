@@ -2,19 +2,43 @@
 
 from __future__ import annotations
 
+import functools
+import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packaging.version import Version
 
 from oracles.environment import find_program, find_python, inspect
 from oracles.errors import SetupError
 from oracles.options import REFERENCES, Settings, tolerances_of
-from oracles.results.builds import Build, in_worker, iree_runtime, with_iree
+from oracles.reading import mapped
+from oracles.results.builds import (
+    Build,
+    Rounding,
+    in_worker,
+    iree_runtime,
+    python_with,
+    with_iree,
+    with_onnx,
+    with_options,
+)
 from oracles.toolchain.worker import Worker
+
+if TYPE_CHECKING:
+    from oracles.results.judge import Experience, Judge
 
 IREE_COMPILER = "iree-compile"
 VMVX = ("--iree-hal-target-backends=vmvx",)
 GENERIC_CPU = ("--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=generic")
+ONLY_A_TARGET = re.compile(r"--?iree-hal-[\w-]*target[\w-]*=\S+|--?iree-llvmcpu-target-cpu=generic")
+APART_SETS = re.compile(r"xla_disable_hlo_passes=(?:\S*,)?(?:fusion|dot-library-rewriter)(?:,|$)")
+OLDEST_INTERPRETER = Version("0.7.1")
+DEMOTED_F64 = {"f64": 1e-5}
+"""IREE computes f64 as f32, unless it is told otherwise."""
 
 
 class References:
@@ -24,12 +48,13 @@ class References:
         self, settings: Settings, *, jax: Worker | None = None, iree: Path | None = None
     ) -> None:
         """`jax` and `iree` are the worker or the compiler under test."""
-        tolerances_of(settings)  # Raises now for a bad one, and not at the first run.
-        self._choice, self._toolchain = settings.reference, settings.toolchain
-        ours = Path(sys.executable)
-        self._own = [] if jax and jax.python.parent == ours.parent else [Worker(ours, "jax")]
-        self._jax = [*filter(None, [jax]), *self._own]
-        self._iree, self._promises = iree, ["--saturates"] * (jax is not None)
+        self._tolerances = {**(DEMOTED_F64 if iree else {}), **tolerances_of(settings)}
+        self._settings, self._choice = settings, settings.reference
+        self._own = Worker(Path(sys.executable), "jax")
+        self._jax, self._iree = jax, iree
+        self._promises = ["--xla"] if jax else []
+        if settings.platform != "cpu" or not (jax or iree):
+            self._promises.append("--coarse-products")
         self._other: Worker | Path | None = None
         if self._choice == "iree" and iree is None:
             self._iree = find_program(IREE_COMPILER, None)
@@ -37,29 +62,81 @@ class References:
                 raise SetupError(f"--reference iree: {IREE_COMPILER} is not on PATH. Install it.")
         elif self._choice not in (None, *REFERENCES):
             self._other = self._in_toolchain(Path(str(self._choice)), prefer_iree=jax is None)
+        self._experience: Experience | None = None
 
-    def sound(self, devices: Sequence[str] = (), *, replicated: bool = False) -> list[Build]:
-        """The best first. `devices` are the driver's words for them."""
-        interpreters = [
-            Build(
-                "StableHLO's interpreter",
-                in_worker(worker, "xla_references", ["interpreter"], self._promises),
-                leans=True,
-                interprets=True,
-            )
-            for worker in self._jax
+    def start_afresh(self) -> None:
+        """For another input."""
+        self._experience = None
+
+    def judge(
+        self,
+        file: Path,
+        subject: Build,
+        unchanged: Build | None = None,
+        devices: Sequence[str] = (),
+    ) -> Judge:
+        """`devices` are the driver's words for them.
+
+        `unchanged` has the user's own flags. Where the subject has one that they lack, such as a
+        workaround, it is not held against a build that shares it.
+        """
+        from oracles.results.judge import Experience, Judge  # numpy is slow to import.
+
+        self._experience = self._experience or Experience()
+        added = set(subject.flags) - set((unchanged or subject).flags)
+        flag = self._settings.compare.lstrip("-") if self._settings.compare else None
+        rival = self._rival(devices)
+        if flag:
+            launch = (unchanged if unchanged and added else subject).launch
+            rival = Build(f"the build with {flag}", with_options(launch, f"--override={flag}"))
+        sound = self._sound(file, subject, devices)
+        if any(map(APART_SETS.search, added)):
+            sound.pop("xla", None)
+        chosen = self._choice if self._choice in REFERENCES else None
+        references = [
+            replace(build, only_backs=chosen not in (None, name))
+            for name in sorted(sound, key=lambda name: name != chosen)
+            for build in sound[name]
         ]
-        apart = in_worker(self._jax[0], "xla_references", ["apart"], [*devices, *self._promises])
-        by_name = {
-            "interpreter": [] if replicated else interpreters,
-            "xla": [Build("XLA on the CPU, with each op kept apart", apart, leans=True)],
-            "iree": self._plain_iree(),
-        }
-        if self._choice in by_name:
-            return by_name[self._choice]
-        return [build for builds in by_name.values() for build in builds]
+        seeded = not self._settings.runs
+        return Judge(subject, references, rival, self._tolerances, seeded, self._experience, flag)
 
-    def rival(self, devices: Sequence[str] = ()) -> Build | None:
+    def close(self) -> None:
+        for worker in (self._own, self._other):
+            if isinstance(worker, Worker):
+                worker.close()
+
+    @functools.cached_property
+    def _evaluating(self) -> Worker:
+        """The toolchain's own jaxlib reads its programs best, if it is not too old."""
+        if self._jax is None:
+            return self._own
+        release = inspect(self._jax.python).versions("jaxlib").get("jaxlib")
+        return self._own if release and Version(release) < OLDEST_INTERPRETER else self._jax
+
+    def _sound(self, file: Path, subject: Build, devices: Sequence[str]) -> dict[str, list[Build]]:
+        """By their names for `--reference`, the best first."""
+        content, iree = mapped(file), self._plain_iree(subject)
+        if content.find(b"onnx.") >= 0 and content.find(b"torch") >= 0:
+            return {"onnx": self._onnx(), "iree": iree}
+        if self._iree and not self._jax and content.find(b"hlo") < 0:
+            return {"iree": iree}
+        words = [*self._promises, *devices]
+        numpy, interpreter = (
+            in_worker(self._evaluating, "xla_references", [way], self._promises)
+            for way in ("numpy", "interpreter")
+        )
+        apart = in_worker(self._jax or self._own, "xla_references", ["apart"], words)
+        xla = [Build("XLA on the CPU, with each op kept apart", apart, "xla", Rounding.LEANS)]
+        if "--replicas" in devices:
+            return {"xla": xla}
+        ours = Build("reduce's numpy evaluator", numpy, "numpy", Rounding.MODELLED, interprets=True)
+        theirs = Build(
+            "StableHLO's interpreter", interpreter, "stablehlo", Rounding.LEANS, interprets=True
+        )
+        return {"numpy": [ours], "xla": xla, "interpreter": [theirs], "iree": iree}
+
+    def _rival(self, devices: Sequence[str]) -> Build | None:
         """The toolchain that `--reference` names, which may be as wrong as the one under test."""
         name = "the other toolchain's build"
         if isinstance(self._other, Worker):
@@ -69,19 +146,28 @@ class References:
             return Build(name, with_iree(runtime, self._other, GENERIC_CPU))
         return None
 
-    def close(self) -> None:
-        for worker in (*self._own, self._other):
-            if isinstance(worker, Worker):
-                worker.close()
+    def _onnx(self) -> list[Build]:
+        places = (self._iree.parent if self._iree else None, self._settings.toolchain)
+        found = []
+        for package, name in (("onnxruntime", "onnxruntime"), ("onnx", "ONNX's own evaluator")):
+            if python := python_with(("iree.compiler._mlir_libs", "onnx", package), *places):
+                found.append(Build(name, with_onnx(python, package), package))
+        return found
 
-    def _plain_iree(self) -> list[Build]:
+    def _plain_iree(self, subject: Build) -> list[Build]:
+        """Without one that is the subject itself."""
         if self._iree is None:
             return []
-        runtime = iree_runtime(self._iree.parent, self._toolchain)
-        return [
-            Build("IREE's VMVX back end", with_iree(runtime, self._iree, VMVX)),
-            Build("IREE for a generic CPU", with_iree(runtime, self._iree, GENERIC_CPU)),
-        ]
+        runtime = iree_runtime(self._iree.parent, self._settings.toolchain)
+        builds = {
+            "vmvx": Build("IREE's VMVX back end", with_iree(runtime, self._iree, VMVX), "iree"),
+            "llvm-cpu": Build(
+                "IREE for a generic CPU", with_iree(runtime, self._iree, GENERIC_CPU), "iree"
+            ),
+        }
+        is_plain = subject.family == "iree" and all(map(ONLY_A_TARGET.fullmatch, subject.flags))
+        flags = " ".join(subject.flags)
+        return [build for target, build in builds.items() if not (is_plain and target in flags)]
 
     @staticmethod
     def _in_toolchain(folder: Path, *, prefer_iree: bool) -> Worker | Path:

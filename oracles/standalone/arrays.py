@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import re
 import zipfile
@@ -13,9 +14,12 @@ from typing import Any
 import numpy as np
 
 DYNAMIC_SIZE = 4
+NARROW_NUDGE, WIDE_NUDGE = 2, 32
+"""In last places. From f32 on, compilers approximate functions less exactly than they round."""
 
 ELEMENT_TYPE = re.compile(r"(bf|f|ui|si|i)(\d+)(\w*)")
 TENSOR_TYPE = re.compile(r"tensor<((?:[\d?]+x)*)(complex<\w+>|\w+)[,>]")
+TORCH_TYPE = re.compile(r"!torch\.v?tensor<\[([\d?, ]*)\], ?(complex<\w+>|\w+)[,>]")
 NUMBERED = re.compile(r"(.*?)_?(\d+)")
 FURTHER_SEED = re.compile(r"seed[12]_arg\d+")
 """Release 0.1 wrote three sets of arguments into one file."""
@@ -47,6 +51,9 @@ def dtype_of(element: str) -> Any:
 
 
 def parse_type(text: str) -> Tensor:
+    if match := TORCH_TYPE.match(text):
+        sizes = "".join(f"{size.strip()}x" for size in match[1].split(",") if size)
+        text = f"tensor<{sizes}{match[2]}>"
     if not (match := TENSOR_TYPE.match(text)):
         raise CannotRun(f"No values can be made of type {text}.")
     shape = tuple(None if size == "?" else int(size) for size in match[1].split("x")[:-1])
@@ -57,13 +64,25 @@ def describe(shape: Sequence[int | None], dtype: Any) -> str:
     return f"{dtype.name}[{','.join('?' if size is None else str(size) for size in shape)}]"
 
 
+@functools.cache
 def is_inexact(dtype: Any) -> bool:
     return "float" in dtype.name or dtype.kind == "c"
 
 
-def epsilon(dtype: Any) -> float:
+@functools.cache
+def limits(dtype: Any) -> Any:
+    """Its `finfo` or `iinfo`."""
     module = np if dtype.isbuiltin == 1 else importlib.import_module("ml_dtypes")
-    return float(module.finfo(dtype).eps)
+    return module.finfo(dtype) if is_inexact(dtype) else module.iinfo(dtype)
+
+
+def epsilon(dtype: Any) -> float:
+    return float(limits(dtype).eps)
+
+
+def may_flush(dtype: Any) -> bool:
+    """Whether its denormals may count as 0. Those of f16 are normal numbers in an f32 unit."""
+    return float(limits(dtype).tiny) <= float(np.finfo(np.float32).tiny)
 
 
 def widen(array: Any) -> Any:
@@ -80,6 +99,18 @@ def seeded(tensor: Tensor, *seed: int) -> Any:
     if dtype.kind == "c":
         values = values + 1j * generator.uniform(-1, 1, shape)
     return np.asarray(values).astype(dtype)
+
+
+def nudged(value: Any, seed: int, direction: int) -> Any:
+    """Moved in its last places. Small whole numbers are exact, and may be indices, so they stay."""
+    if not is_inexact(value.dtype) or epsilon(value.dtype) > 0.01:
+        return value
+    wide, step = widen(value), epsilon(value.dtype)
+    steps = WIDE_NUDGE if value.itemsize > 2 else NARROW_NUDGE
+    signs = np.random.default_rng(seed).choice([-direction, direction], value.shape)
+    moved = np.asarray(wide * (1 + steps * step * signs)).astype(value.dtype)
+    is_exact = (wide == np.round(wide)) & (np.abs(wide) < 1 / step)
+    return np.where(is_exact | ~np.isfinite(widen(moved)), value, moved)
 
 
 def storable(arrays: Mapping[int, Any]) -> dict[str, Any]:

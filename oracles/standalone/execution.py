@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import ctypes
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -13,24 +14,33 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING or __package__:
-    from . import arrays, mismatch
+    from . import arrays
+    from .mismatch import Expectation
 else:
     import arrays
-    import mismatch
+    from mismatch import Expectation
 
 RUNNING = "Compiled. Running the program."
 NO_VERDICT = 3
 """As in xla_driver.py, which must stand alone."""
-DIRECTIONS = {"up": 1, "down": -1}
-TRIALS = ("given", "again", *DIRECTIONS)
-"""On the arguments; the same on a dirty heap; with the floats nudged one way, and the other."""
-SPARE_SECONDS = 0.5
-"""Trials after the first are made only this long, since they may never be looked at."""
-NUDGE_STEPS = 2
+GIVEN, AGAIN = "given", "again"
+"""The trials on the arguments as they are: the first, and one on a dirty heap."""
+NUDGES = {"up0": 1, "down0": -1, "up1": 1, "down1": -1}
+"""The trials with the floats moved in their last places, and in which direction."""
+JITTERS = tuple(f"jitter{number}" for number in range(16))
+CHOICES = ("choice1", "choice2", "choice3")
+"""These two are for a build that models rounding, and what the specification leaves open."""
+SAMPLED_TRIALS = (GIVEN, *NUDGES, AGAIN)
+MODELLED_TRIALS = (GIVEN, *JITTERS[:2], *CHOICES, *JITTERS[2:])
+EARLY_LOOKS, LEAST_TRIALS, MOST_SECONDS = (1, 3), 8, 3.0
+"""Most right results are seen to be so after one trial or three. Large programs get fewer."""
+COMPLETE, SEEDED = "complete", "seeded"
+"""Empty files that say that no more trials will be made, and that arguments were made up."""
 M_PERTURB, HEAP_FILL = -6, 0xC0
 """New memory gets the complement of the fill, which reads as a plausible float."""
 
 Call = Callable[[list[Any]], list[Any]]
+Trial = Callable[[list[Any], str], list[Any]]
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -40,65 +50,88 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tolerance", action="append", default=[], metavar="TYPE=FRACTION")
     parser.add_argument("--save", type=Path, help="a folder for the results")
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--trial", choices=TRIALS, action="append")
+    parser.add_argument("--trial", action="append", help="how to vary the run")
+    parser.add_argument("--until", type=Path, help="stop once these results are seen to be right")
 
 
 def saved(folder: Path, trial: str, seed: int) -> Path:
     return folder / f"{trial}-{seed}.npz"
 
 
-def nudged(value: Any, number: int, direction: int) -> Any:
-    """Moved in its last places. Small whole numbers are exact, and may be indices, so they stay."""
-    if not arrays.is_inexact(value.dtype) or arrays.epsilon(value.dtype) > 0.01:
-        return value
-    wide, step = arrays.widen(value), arrays.epsilon(value.dtype)
-    signs = np.random.default_rng(number).choice([-direction, direction], value.shape)
-    moved = np.asarray(wide * (1 + NUDGE_STEPS * step * signs)).astype(value.dtype)
-    is_exact = (wide == np.round(wide)) & (np.abs(wide) < 1 / step)
-    return np.where(is_exact | ~np.isfinite(arrays.widen(moved)), value, moved)
+def trials_of(call: Call) -> Trial:
+    def make(inputs: list[Any], trial: str) -> list[Any]:
+        if direction := NUDGES.get(trial):
+            first = int(trial[-1]) * len(inputs)
+            return call([arrays.nudged(x, seed, direction) for seed, x in enumerate(inputs, first)])
+        mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+        mallopt(M_PERTURB, HEAP_FILL if trial == AGAIN else 0)
+        try:
+            return call(inputs)
+        finally:
+            mallopt(M_PERTURB, 0)
 
-
-def make_trial(call: Call, inputs: list[Any], trial: str) -> list[Any]:
-    if direction := DIRECTIONS.get(trial):
-        return call([nudged(value, number, direction) for number, value in enumerate(inputs)])
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
-    mallopt(M_PERTURB, HEAP_FILL if trial == "again" else 0)
-    try:
-        return call(inputs)
-    finally:
-        mallopt(M_PERTURB, 0)
+    return make
 
 
 def execute(
-    call: Call, types: Sequence[str], options: argparse.Namespace, rival: Call | None = None
+    make: Trial, types: Sequence[str], options: argparse.Namespace, rival: Trial | None = None
 ) -> int:
     """`types` are those of the arguments, `rival` is for --compare. Returns the exit status."""
     tensors = [arrays.parse_type(each) for each in types]
     sets = [arrays.arguments(tensors, options.inputs, seed) for seed in range(options.seeds)]
-    if options.save and not options.inputs:
+    if options.save and (not options.inputs or len(arrays.named(options.inputs)) < len(tensors)):
+        (options.save / SEEDED).touch()
         arrays.save(saved(options.save, "inputs", 0), dict(enumerate(sets[0])))
-    held = arrays.named(options.inputs) if options.inputs else {}
-    if options.save and len(held) < len(tensors):
-        saved(options.save, "seeded", 0).touch()
     print(RUNNING, file=sys.stderr, flush=True)
-    start = time.monotonic()
-    for trial in options.trial or TRIALS[:1]:
-        with np.errstate(all="ignore"):
-            made = [make_trial(call, inputs, trial) for inputs in sets]
-        for seed, results in enumerate(made if options.save else ()):
-            arrays.save(draft := options.save / "draft.npz", dict(enumerate(results)))
-            draft.rename(saved(options.save, trial, seed))
-        if time.monotonic() - start > SPARE_SECONDS:
+    with np.errstate(all="ignore"):
+        if options.save:
+            _save_trials(make, sets, options)
+            return 0
+        results = make(sets[0], GIVEN)
+        if rival:
+            want, name = rival(sets[0], GIVEN), f"the build with {options.compare}"
+            pairs = ((want, rival(sets[0], trial)) for trial in SAMPLED_TRIALS[1:])
+            rules: Any = {"tolerances": _tolerances(options), "nans_count": False}
+            claim = f"{{}} {name}"
+            return check(results, Expectation.of(want, name, pairs=pairs, claim=claim, **rules))
+    return check(results, Expectation.load(options.expected)) if options.expected else 0
+
+
+def _tolerances(options: argparse.Namespace) -> dict[str, float]:
+    pairs = (each.partition("=") for each in options.tolerance)
+    return {type: float(fraction) for type, _, fraction in pairs}
+
+
+def _save_trials(make: Trial, sets: list[list[Any]], options: argparse.Namespace) -> None:
+    start, trials = time.process_time(), options.trial or [GIVEN]
+    for count, trial in enumerate(trials, 1):
+        for seed, inputs in enumerate(sets):
+            if not (file := saved(options.save, trial, seed)).exists():
+                draft = options.save / f"draft-{os.getpid()}.npz"
+                arrays.save(draft, dict(enumerate(make(inputs, trial))))
+                draft.rename(file)
+        if options.until and count in EARLY_LOOKS and _is_right(trials[:count], options):
+            return
+        if count >= LEAST_TRIALS and time.process_time() - start > MOST_SECONDS:
             break
-    if rival:
-        pairs = (each.partition("=") for each in options.tolerance)
-        chosen, name = {type: float(x) for type, _, x in pairs}, f"the build with {options.compare}"
-        results = [mismatch.expected(each, chosen, nans_count=False) for each in rival(sets[0])]
-        return check(made[0], mismatch.Expectation(results, name, f"{{}} {name}"))
-    return check(made[0], mismatch.Expectation.load(options.expected)) if options.expected else 0
+    if len(trials) > 1:
+        (options.save / COMPLETE).touch()
 
 
-def check(results: list[Any], expectation: mismatch.Expectation) -> int:
+def _is_right(made: Sequence[str], options: argparse.Namespace) -> bool:
+    want, *others = (list(arrays.load(saved(options.save, each, 0)).values()) for each in made)
+    expectation = Expectation.of(
+        want,
+        "",
+        pairs=[(want, other) for other in others],
+        tolerances=_tolerances(options),
+        modelled=JITTERS[0] in options.trial,
+        strays=False,
+    )
+    return not expectation.worst(list(arrays.load(options.until).values()))
+
+
+def check(results: list[Any], expectation: Expectation) -> int:
     if difference := expectation.worst(results):
         print(expectation.report(difference), file=sys.stderr)
     return int(difference is not None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from jaxlib.mlir import ir
@@ -23,6 +23,22 @@ APPROXIMATE = (
 UNDERFLOWING = ("multiply", "divide", "exponential", "power", "convert")
 STEP, F64_STEP = 2.0**-22, 2.0**-51
 INIT_DOUBLINGS = 7
+UNSIGNED = re.compile(r"ui\d+>$")
+INDEXING: dict[str, Callable[[int], Iterable[int]]] = {
+    "dynamic_slice": lambda count: range(1, count),
+    "dynamic_update_slice": lambda count: range(2, count),
+    "gather": lambda count: [1],
+    "scatter": lambda count: [count // 2],
+}
+"""Which of so many operands are indices."""
+PLACEMENTS = ("sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier")
+MARKERS = ('"Sharding"', '"xla.sdy.FuncResultSharding"', '"annotate_device_placement"')
+SHARDINGS = ("mhlo.sharding", "sdy.sharding", "mhlo.frontend_attributes", "arg_attrs", "res_attrs")
+MANUAL = re.compile(r"SPMD|ToLocalShape|ToGlobalShape")
+PER_DEVICE = (
+    *("manual_computation", "named_computation", "all_reduce", "all_gather", "all_to_all"),
+    *("reduce_scatter", "collective_permute", "collective_broadcast", "partition_id", "replica_id"),
+)
 
 
 def walk(op: Any) -> Iterator[Any]:
@@ -54,6 +70,69 @@ def after(op: Any, value: Any, name: str, type: Any, *more: Any, **attributes: s
         new = apply(name, type, value, *more, **attributes)
     new.owner.move_after(op)
     interpose(value, new)
+
+
+def unshard(module: Any) -> bool:
+    """Takes out what only places values on devices. False if the results depend on those."""
+    ops = list(walk(module.operation))
+    targets = [str(op.attributes["call_target_name"]) for op in ops if kind(op) == "custom_call"]
+    if any(kind(op) in PER_DEVICE for op in ops) or any(map(MANUAL.search, targets)):
+        return False
+    for op in ops:
+        is_marker = kind(op) == "custom_call" and str(op.attributes["call_target_name"]) in MARKERS
+        if is_marker or op.name in PLACEMENTS:
+            for result, operand in zip(op.results, op.operands):  # noqa: B905
+                result.replace_all_uses_with(operand)
+            op.erase()
+        elif op.name.startswith("sdy."):
+            op.erase()
+        else:
+            _forget(op, SHARDINGS)
+    _forget(module.operation, ("mhlo.num_partitions", "mhlo.frontend_attributes"))
+    return True
+
+
+def _forget(op: Any, names: tuple[str, ...]) -> None:
+    for name in names:
+        if name in op.attributes:
+            del op.attributes[name]
+
+
+def mend(module: Any) -> None:
+    """Spells out what evaluators are known to get wrong."""
+    for op in walk(module.operation):
+        has_order = "compare_type" in op.attributes
+        with ir.InsertionPoint(op):
+            if has_order and "TOTALORDER" in str(op.attributes["compare_type"]):
+                op.operands[0], op.operands[1] = map(_ordered, op.operands)
+                del op.attributes["compare_type"]
+            elif kind(op) in INDEXING:
+                # An unsigned index with its top bit set is read as negative.
+                for place in INDEXING[kind(op)](len(op.operands)):
+                    op.operands[place] = _signed(op.operands[place])
+
+
+def _splat(number: int, type: Any) -> Any:
+    return apply("constant", type, value=f"dense<{number}> : {type}")
+
+
+def _ordered(value: Any) -> Any:
+    """Integers whose order is the total order of these floats."""
+    tensor = ir.RankedTensorType(value.type)
+    width = tensor.element_type.width
+    type = ir.RankedTensorType.get(tensor.shape, ir.IntegerType.get_signless(width))
+    bits = apply("bitcast_convert", type, value)
+    signs = apply("shift_right_arithmetic", type, bits, _splat(width - 1, type))
+    return apply("xor", type, bits, apply("shift_right_logical", type, signs, _splat(1, type)))
+
+
+def _signed(index: Any) -> Any:
+    text = str(index.type)
+    if not UNSIGNED.search(text):
+        return index
+    if text.endswith("ui64>") and "?" not in text:
+        index = apply("minimum", index.type, index, _splat(2**62, index.type))
+    return apply("convert", ir.Type.parse(UNSIGNED.sub("i64>", text)), index)
 
 
 def loosen(module: Any, main: Any, direction: int, *, saturates: bool) -> None:
@@ -129,8 +208,7 @@ def widen(module: Any, main: Any) -> None:
         if "function_type" in op.attributes:
             signature = ir.TypeAttr(op.attributes["function_type"]).value
             op.attributes["function_type"] = ir.TypeAttr.get(wide(signature))
-        if "algorithm" in op.attributes:
-            del op.attributes["algorithm"]
+        _forget(op, ("algorithm",))
     with ir.InsertionPoint.at_block_begin(main.entry_block):
         for value, type in zip(main.arguments, arguments):  # noqa: B905
             if value.type != type:

@@ -1,6 +1,6 @@
 """Computes what a StableHLO or HLO program should give, without trusting XLA's optimiser.
 
-Usage: xla_references.py interpreter|apart [OPTIONS] FILE, and then what xla_driver.py takes.
+Usage: xla_references.py WAY [OPTIONS] FILE, and then what xla_driver.py takes.
 """
 
 from __future__ import annotations
@@ -21,22 +21,24 @@ from jaxlib.mlir.dialects import stablehlo
 if TYPE_CHECKING:
     from . import arrays, execution, xla_driver, xla_run
     from . import stablehlo_edits as edits
+    from .evaluator.leeway import Jitter, Leeway, Promises
+    from .evaluator.program import NUMPY_READS, functions_of
+    from .evaluator.running import Run, require_known_ops
 else:
     import arrays
     import execution
     import stablehlo_edits as edits
     import xla_driver
     import xla_run
+    from evaluator.leeway import Jitter, Leeway, Promises
+    from evaluator.program import NUMPY_READS, functions_of
+    from evaluator.running import Run, require_known_ops
 
 ir = mlir.ir
 
 MOST_STEPS = 3e6
 """The interpreter takes about 2 microseconds for each element that it computes or accumulates."""
-COMPILE_STEPS, OP_STEPS = 1e5, 2e3
-"""What it gets done while XLA starts a compile, and compiles each op."""
-NUMPY_READS = re.compile(r"f(?:16|32|64)|i1|u?i(?:8|16|32|64)")
 COMPLEX = re.compile(r"complex<(\w+)>")
-PLACEMENTS = ("sdy.sharding_constraint", "sdy.reshard")
 NO_FUSION = "--xla_disable_hlo_passes=dot-library-rewriter,fusion"
 
 
@@ -57,23 +59,30 @@ def steps(op: Any) -> float:
     return sum(sizes[len(op.operands) :])
 
 
-def fit_for_interpreter(module: Any, *, hurry: bool) -> None:
-    """Takes out what only places values on devices, and spells CHLO's ops out."""
-    for op in edits.walk(module.operation):
-        target = op.attributes["call_target_name"] if op.name.endswith(".custom_call") else None
-        if op.name in PLACEMENTS or str(target) == '"Sharding"':
-            op.results[0].replace_all_uses_with(op.operands[0])
-            op.erase()
-        elif op.name == "sdy.mesh":
-            op.erase()
+def spell_out(module: Any) -> None:
+    """Leaves only the ops of StableHLO's specification, for one device."""
+    if not edits.unshard(module):
+        raise arrays.CannotRun("Its devices work together.")
     stablehlo.register_stablehlo_passes()
     passes = "chlo-legalize-to-stablehlo,stablehlo-legalize-deprecated-ops"
     manager = passmanager.PassManager.parse(f"builtin.module(func.func({passes}))")
     manager.enable_verifier(False)
     manager.run(module.operation)
-    each = list(map(steps, edits.walk(module.operation)))
-    if sum(each) > (min(COMPILE_STEPS + OP_STEPS * len(each), MOST_STEPS) if hurry else MOST_STEPS):
-        raise arrays.CannotRun("The tensors are too large for it.")
+
+
+def evaluator(module: Any, promises: Promises) -> execution.Trial:
+    functions = functions_of(module)
+    require_known_ops(functions)
+    types = [arrays.parse_type(str(each)) for each in xla_run.main_of(module).type.results]
+
+    def make(inputs: list[Any], trial: str) -> list[Any]:
+        if trial in execution.JITTERS:
+            leeway: Leeway = Jitter(promises, execution.JITTERS.index(trial))
+        else:
+            leeway = Leeway(promises, (execution.GIVEN, *execution.CHOICES).index(trial))
+        return Run(functions, leeway).results(inputs, types)
+
+    return make
 
 
 def real_type(value: Any) -> Any:
@@ -111,7 +120,9 @@ def literal(array: Any, type: Any) -> Any:
     return ir.Attribute.parse(f"dense<{data}> : {type}")
 
 
-def interpreter(module: Any) -> execution.Call:
+def interpreter(module: Any) -> execution.Trial:
+    if sum(map(steps, edits.walk(module.operation))) > MOST_STEPS:
+        raise arrays.CannotRun("The tensors are too large for it.")
     main = xla_run.main_of(module)
     *_, end = main.entry_block.operations
     dtypes = [arrays.parse_type(str(value.type))[1] for value in end.operands]
@@ -135,32 +146,52 @@ def interpreter(module: Any) -> execution.Call:
         parts = (np.array(ir.DenseElementsAttr(each)) for each in results)
         return [joined(parts, dtype) for dtype in dtypes]
 
-    return call
+    return execution.trials_of(call)
 
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("way", choices=["interpreter", "apart"])
+    parser.add_argument("way", choices=["numpy", "interpreter", "apart", "unsharded"])
     parser.add_argument("file", type=Path)
     parser.add_argument("--lean", type=int, default=0, help="1 or -1: round in another way")
-    parser.add_argument("--hurry", action="store_true", help="refuse what XLA does sooner")
-    parser.add_argument("--saturates", action="store_true", help="the tested compiler does")
+    parser.add_argument("--xla", action="store_true", help="XLA's promises hold")
+    parser.add_argument("--coarse-products", action="store_true")
+    parser.add_argument("--devices", default="1")
     args, rest = parser.parse_known_args(argv)
     try:
         with mlir.make_ir_context() as context, ir.Location.unknown():
             context.enable_multithreading(False)
             module = ir.Module.parse(xla_driver.read_mlir(args.file))
-            if args.way == "interpreter":
-                fit_for_interpreter(module, hurry=args.hurry)
-            if args.lean:
-                edits.loosen(module, xla_run.main_of(module), args.lean, saturates=args.saturates)
-            if args.way == "interpreter":
-                execution.add_options(parser := argparse.ArgumentParser())
-                types = list(map(str, xla_run.main_of(module).type.inputs))
-                return execution.execute(interpreter(module), types, parser.parse_args(rest))
-            edits.keep_apart(module)
-            Path("apart.mlir").write_text(str(module))
+            if args.way in ("numpy", "interpreter"):
+                return _evaluate(module, args, rest)
+            if "--replicas" in rest or not edits.unshard(module):
+                if args.way == "unsharded":
+                    raise arrays.CannotRun("Its devices work together.")
+                rest += ["--devices", args.devices]
+            if args.way == "apart":
+                _prepare(module, args)
+                edits.keep_apart(module)
+                os.environ["XLA_FLAGS"] = NO_FUSION
+            edited = Path(f"{args.way}-{os.getpid()}.mlir")
+            edited.write_text(str(module))
     except Exception as error:
         return execution.give_up(error)
-    os.environ["XLA_FLAGS"] = NO_FUSION
-    return xla_driver.main(["apart.mlir", "--run", *rest])
+    return xla_driver.main([str(edited), "--run", *rest])
+
+
+def _prepare(module: Any, args: argparse.Namespace) -> None:
+    edits.mend(module)
+    if args.lean:
+        edits.loosen(module, xla_run.main_of(module), args.lean, saturates=args.xla)
+
+
+def _evaluate(module: Any, args: argparse.Namespace, rest: list[str]) -> int:
+    execution.add_options(parser := argparse.ArgumentParser())
+    types = list(map(str, xla_run.main_of(module).type.inputs))
+    spell_out(module)
+    if args.way == "numpy":
+        make = evaluator(module, Promises(args.xla, args.coarse_products))
+    else:
+        _prepare(module, args)
+        make = interpreter(module)
+    return execution.execute(make, types, parser.parse_args(rest))

@@ -29,7 +29,7 @@ def main_of(module: Any) -> Any:
 
 def caller(
     executable: Any, devices: list[Any], replicas: int, results: list[str]
-) -> execution.Call:
+) -> execution.Trial:
     """Sharded results come back whole, and those of replicas stacked."""
     from jax._src.sharding_impls import GSPMDSharding
 
@@ -62,7 +62,7 @@ def caller(
         returned = executable.execute_sharded(placed).disassemble_into_single_device_arrays()
         return [gathered(shards, index) for index, shards in enumerate(returned)]
 
-    return call
+    return execution.trials_of(call)
 
 
 def run(

@@ -39,7 +39,7 @@ from oracles.options import (
 from oracles.outcome import Form, Outcome
 from oracles.process import Limits
 from oracles.protocol import Oracle, Preparation, Repro
-from oracles.results.builds import IREE_RUNNER, Build, Experience, iree_runtime, with_iree
+from oracles.results.builds import IREE_RUNNER, Build, iree_runtime, with_iree
 from oracles.results.references import References
 from oracles.scratch import scratch_folder
 from oracles.toolchain import Toolchain, iree_readers
@@ -114,7 +114,7 @@ class IreeOracle(Oracle):
         if settings.runs or settings.compare:
             self._runner = iree_runtime(self._compiler.parent, settings.toolchain)
         self._references = References(settings, iree=self._binary)
-        self._experience = Experience()
+        self._given_flags = self.flags
         self._toolchain = Toolchain(self._readers())
         self._toolchain.start()
 
@@ -128,18 +128,18 @@ class IreeOracle(Oracle):
                 f"{file.name} is HLO, and IREE compiles MLIR. "
                 "Give the StableHLO that was passed to it, or use --oracle xla."
             )
-        self._experience = Experience()
+        self._references.start_afresh()
         return Preparation(form)
 
     def run(self, file: Path, limits: Limits) -> Outcome:
         compiler = self._compiler if limits.cold else self._binary
         if self._runner:
-            return self._judge(compiler).run(file, limits)
+            return self._judge(file, compiler).run(file, limits)
         argv = [str(compiler), str(file.absolute()), *self._anchored_flags()]
         return run_mlir_tool([*argv, "-o", os.devnull], limits, ours=[file])
 
     def evaluate(self, file: Path, limits: Limits) -> tuple[Sequence[Any] | None, int]:
-        return self._judge(self._binary).evaluate(file, limits)
+        return self._judge(file, self._binary).evaluate(file, limits)
 
     def versions(self) -> Mapping[str, str]:
         if self._environment and self._binary != self._compiler:
@@ -165,9 +165,9 @@ class IreeOracle(Oracle):
         flags, files = bundle_paths(self.flags, self._folder)
         if self._runner is None:
             return Repro((COMPILER, file.name, *flags, *self._mode, "-o", os.devnull), files=files)
-        evidence = self._judge(self._binary).evidence(file, limits_for(file))
-        files |= {"repro.py": IREE_RUNNER.read_bytes(), **evidence.files}
-        argv = ("python3", "repro.py", *evidence.args, "--", COMPILER, file.name, *flags)
+        parts = self._judge(file, self._binary).repro_parts(file, limits_for(file))
+        files |= {"repro.py": IREE_RUNNER.read_bytes(), **parts.files}
+        argv = ("python3", "repro.py", *parts.args, "--", COMPILER, file.name, *flags)
         return Repro(argv, files=files)
 
     def portable(self) -> Oracle | None:
@@ -218,13 +218,13 @@ class IreeOracle(Oracle):
         siblings = (path.with_name("iree-opt") for path in (self._binary, self._binary.resolve()))
         return [OptReader(path) for path in siblings if path.exists()][:1]
 
-    def _judge(self, compiler: Path) -> Judge:
-        from oracles.results.judge import Judge  # It needs numpy, which is slow to import.
+    def _judge(self, file: Path, compiler: Path) -> Judge:
+        def build(flags: Sequence[str]) -> Build:
+            assert self._runner is not None
+            launch = with_iree(self._runner, compiler, anchor_paths(flags, self._folder))
+            return Build("IREE", launch, "iree", flags=flags)
 
-        assert self._runner is not None
-        subject = Build("IREE", with_iree(self._runner, compiler, self._anchored_flags()))
-        references, rival = self._references.sound(), self._references.rival()
-        return Judge.of(self._settings, subject, references, rival, self._experience)
+        return self._references.judge(file, build(self.flags), build(self._given_flags))
 
     def _anchored_flags(self) -> list[str]:
         return [*anchor_paths(self.flags, self._folder), *self._mode]

@@ -7,6 +7,7 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,7 @@ from oracles.options import (
 from oracles.outcome import Form, Outcome
 from oracles.process import Finished, Limits
 from oracles.protocol import JaxRoute, Oracle, Preparation, Repro
-from oracles.results.builds import Build, Experience, driver_outcome
+from oracles.results.builds import Build, driver_outcome
 from oracles.results.references import References
 from oracles.scratch import scratch_folder
 from oracles.standalone.convert import BYTECODE_MAGIC
@@ -107,7 +108,7 @@ class XlaOracle(Oracle):
         (reader,) = jax_readers(self._environment)
         self._worker = reader.worker
         self._references = References(settings, jax=self._worker)
-        self._experience = Experience()
+        self._given_flags = self.flags
         self._toolchain = Toolchain([reader])
         self._toolchain.start()
 
@@ -125,7 +126,8 @@ class XlaOracle(Oracle):
             found = Devices(replicas, wanted // replicas)
         if found.count > MAX_DEVICES:
             raise SetupError(f"{file.name} seems to need {found.count} devices. Give --devices.")
-        self._devices, self._experience = found, Experience()
+        self._devices = found
+        self._references.start_afresh()
         self._choose_gpu()
         notes = self._needs.notes(self._settings.platform)
         if wanted is None and found.count > 1:
@@ -141,14 +143,14 @@ class XlaOracle(Oracle):
 
     def run(self, file: Path, limits: Limits) -> Outcome:
         if self._executes:
-            outcome = self._judge().run(file, limits)
+            outcome = self._judge(file).run(file, limits)
         else:
             with scratch_folder() as folder:
                 outcome = driver_outcome(self._drive(file, (), folder, limits))
         return self._needs.judged(outcome, self._settings.platform)
 
     def evaluate(self, file: Path, limits: Limits) -> tuple[Sequence[Any] | None, int]:
-        return self._judge().evaluate(file, limits)
+        return self._judge(file).evaluate(file, limits)
 
     def versions(self) -> Mapping[str, str]:
         versions = self._environment.versions(*JAX_DISTRIBUTIONS)
@@ -186,11 +188,13 @@ class XlaOracle(Oracle):
         if self._gpu_config:
             files[GPU_TARGET_FILE] = self._gpu_config.encode()
         if self._executes:
-            evidence = self._judge().evidence(file, limits_for(file))
-            files |= {RUNNER.name: RUNNER.read_bytes(), **evidence.files}
-            argv += evidence.args
+            parts = self._judge(file).repro_parts(file, limits_for(file))
+            files |= {RUNNER.name: RUNNER.read_bytes(), **parts.files}
+            argv += parts.args
         flags = " ".join(self._all_flags())
-        return Repro(tuple(argv), {"XLA_FLAGS": flags} if flags else {}, files)
+        return Repro(
+            tuple(argv), {"XLA_FLAGS": flags} if flags else {}, files, public=(GPU_TARGET_FILE,)
+        )
 
     def jax_route(self) -> JaxRoute:
         compare = self._settings.compare
@@ -250,20 +254,31 @@ class XlaOracle(Oracle):
         counts = {"--devices": self._devices.count, "--replicas": self._devices.replicas}
         return [word for flag, count in counts.items() if count > 1 for word in (flag, str(count))]
 
-    def _judge(self) -> Judge:
-        from oracles.results.judge import Judge  # It needs numpy, which is slow to import.
+    def _judge(self, file: Path) -> Judge:
+        unchanged = copy.copy(self)
+        unchanged.flags = self._given_flags
+        builds = [Build("XLA", each._drive, "xla", flags=each.flags) for each in (self, unchanged)]
+        judge = self._references.judge(file, builds[0], builds[1], self._device_args())
+        if self._devices.partitions == 1:
+            return judge
+        return replace(judge, unsharded=Build("XLA on one device", self._drive_unsharded))
 
-        devices, subject = self._device_args(), Build("XLA", self._drive)
-        references = self._references.sound(devices, replicated=self._devices.replicas > 1)
-        rival = self._references.rival(devices)
-        return Judge.of(self._settings, subject, references, rival, self._experience)
+    def _drive_unsharded(
+        self, file: Path, extra: Sequence[str], folder: Path, limits: Limits
+    ) -> Finished:
+        args = ["unsharded", str(file.absolute()), "--platform", self._settings.platform, *extra]
+        env = self._variables(folder)
+        return self._worker.run("xla_references", args, cwd=folder, limits=limits, env=env)
+
+    def _variables(self, folder: Path) -> dict[str, str]:
+        flags = with_private_files(anchor_paths(self._all_flags(), self._folder), folder)
+        return {"XLA_FLAGS": " ".join(flags), "TMPDIR": str(folder)}
 
     def _drive(self, file: Path, extra: Sequence[str], folder: Path, limits: Limits) -> Finished:
         if self._gpu_config:
             (folder / GPU_TARGET_FILE).write_text(self._gpu_config)
         args = [str(file.absolute()), *self._driver_args(), *extra]
-        flags = with_private_files(anchor_paths(self._all_flags(), self._folder), folder)
-        env = {"XLA_FLAGS": " ".join(flags), "TMPDIR": str(folder)}
+        env = self._variables(folder)
         if not limits.cold:
             return self._worker.run(DRIVER.stem, args, cwd=folder, limits=limits, env=env)
         python = self._environment.python

@@ -1,15 +1,14 @@
 """Python functions stand in for the builds."""
 
 import argparse
-import itertools
-from dataclasses import replace
+import dataclasses
 
 import numpy as np
 import pytest
 
-from oracles import Limits
+from oracles import Limits, Signature
 from oracles.process import Finished
-from oracles.results.builds import Build
+from oracles.results.builds import Build, Rounding
 from oracles.results.judge import Judge
 from oracles.standalone import arrays, execution
 from oracles.standalone.mismatch import Expectation
@@ -17,16 +16,24 @@ from oracles.standalone.mismatch import Expectation
 VECTOR = ["tensor<64xf32>"]
 
 
-def standin(name, function, types=VECTOR, *, leaning=None):
+def standin(name, function, types=VECTOR, *, leaning=None, family=None, **more):
     def launch(file, words, folder, limits):
         execution.add_options(parser := argparse.ArgumentParser())
         options, rest = parser.parse_known_args(words)
         chosen = leaning if rest else function
         if isinstance(chosen, Finished):
             return chosen
-        return Finished(execution.execute(lambda args: [np.asarray(chosen(*args))], types, options))
 
-    return Build(name, launch, leans=leaning is not None)
+        def call(args):
+            return [np.asarray(chosen(*args))]
+
+        is_modelled = more.get("rounding") is Rounding.MODELLED
+        make = (lambda args, _: call(args)) if is_modelled else execution.trials_of(call)
+        return Finished(execution.execute(make, types, options))
+
+    if leaning is not None:
+        more["rounding"] = Rounding.LEANS
+    return Build(name, launch, family or name, **more)
 
 
 @pytest.fixture
@@ -38,7 +45,10 @@ def file(tmp_path):
 @pytest.fixture
 def judge(file):
     def run(actual, right, types=VECTOR, tolerances=(), **more):
-        references = [standin("the reference", right, types, **more)]
+        references = [
+            standin("the reference", right, types, **more),
+            standin("its twin", right, types),
+        ]
         subject = standin("subject", actual, types)
         return Judge(subject, references, None, dict(tolerances)).run(file, Limits())
 
@@ -59,9 +69,9 @@ def test_a_wrong_result_its_severity_and_its_table(judge, file):
 
 def test_tolerances_go_by_type_and_can_be_set(judge):
     slightly_off = (lambda x: x * np.float32(1.001), lambda x: x)
-    assert judge(*slightly_off).status == "passed"
-    assert judge(*slightly_off, tolerances={"f32": 1e-4}).status == "failed"
-    assert judge(*slightly_off, tolerances={"f16": 1e-4}).status == "passed"
+    assert judge(*slightly_off).status == "failed"
+    assert judge(*slightly_off, tolerances={"f32": 1e-2}).status == "passed"
+    assert judge(*slightly_off, tolerances={"f16": 1e-2}).status == "failed"
     assert judge(*slightly_off, types=["tensor<64xf64>"]).status == "failed"
 
 
@@ -77,19 +87,14 @@ def test_without_arguments_every_seed_must_show_it(file):
     assert [each.run(file, Limits()).status for each in judges] == ["failed", "passed"]
 
 
-def test_nans_have_signatures_of_their_own(judge):
+def test_garbage_is_one_bug_whether_it_reads_as_a_number_or_as_nan(judge):
     def safe_log(x):
         return np.log(np.abs(x))
 
-    assert judge(np.log, np.log).status == "passed"
-    pairs = [(np.log, safe_log), (safe_log, np.log), (np.negative, np.abs)]
-    assert len({judge(*pair).signature.exact for pair in pairs}) == 3
-
-
-def test_results_that_vary_are_wrong_only_where_the_program_defines_them(judge):
-    garbage = itertools.count(5)
-    assert judge(lambda x: x + next(garbage), lambda x: x).status == "passed"
-    assert judge(lambda x: x + next(garbage), lambda x: x, leaning=lambda x: x).status == "failed"
+    nan, number, lost = judge(np.log, safe_log), judge(np.abs, safe_log), judge(safe_log, np.log)
+    assert nan.signature == number.signature != lost.signature
+    stored = {"kind": "mismatch", "message": "NaN or infinity, unlike the reference"}
+    assert Signature.from_json(stored) == nan.signature
 
 
 def test_amplified_rounding_is_no_bug(judge):
@@ -123,25 +128,55 @@ def test_the_next_reference_is_asked_and_named(file):
     unable = standin("the first", Finished(execution.NO_VERDICT, output="It lacks an op."))
     subject, second = standin("subject", np.negative), standin("the second", np.abs)
     outcome = Judge(subject, [unable, second], None, {}).run(file, Limits())
-    assert outcome.output.endswith("Expected values: the second. Not the first: It lacks an op.")
+    assert "Expected values: the second. Not the first: It lacks an op." in outcome.output
     unchecked = Judge(subject, [unable], None, {}).run(file, Limits())
     assert (unchecked.status, "It lacks an op." in unchecked.advice) == ("passed", True)
 
 
-@pytest.mark.parametrize(("compiled", "hurries"), [(np.abs, True), (np.negative, False)])
-def test_a_slow_interpreter_gives_way_unless_the_other_shares_the_bug(compiled, hurries, file):
-    asked = []
+def held_against(file, *others, **more):
+    references = [standin("the first", np.abs, **more), *others]
+    return Judge(standin("subject", np.negative), references, None, {})
 
-    def slowly(file, words, *more):
-        asked.append("--hurry" in words)
-        plain = [word for word in words if word != "--hurry"]
-        return replace(standin("", np.abs).launch(file, plain, *more), seconds=5)
 
-    references = [Build("interpreter", slowly, interprets=True), standin("compiled", compiled)]
-    judge = Judge(standin("subject", np.negative), references, None, {})
-    for limits in (Limits(), Limits(), Limits(cold=True)):
-        assert judge.run(file, limits).status == "failed"
-    assert asked == [False, hurries, False]
+def test_nobody_is_blamed_on_the_word_of_one_reference(file):
+    alone = held_against(file).run(file, Limits())
+    backed = held_against(file, standin("another", np.abs)).run(file, Limits())
+    assert alone.signature.weak and "either may be the wrong one" in alone.signature.message
+    assert (backed.signature.weak, backed.others) == (False, (alone.signature,))
+    assert backed.output.endswith("Confirmed by another.")
+
+
+def test_references_that_disagree_give_no_verdict(file):
+    outcome = held_against(file, standin("another", np.negative)).run(file, Limits())
+    assert (outcome.status, outcome.compared) == ("passed", 0)
+    assert outcome.advice.startswith("The references disagree")
+
+
+def test_a_build_of_the_same_compiler_cannot_clear_it(file):
+    kin = standin("kin", np.negative, family="subject")
+    assert held_against(file, kin).run(file, Limits()).signature.weak
+    assert not held_against(file, kin, standin("b", np.abs)).run(file, Limits()).signature.weak
+
+
+def test_the_search_does_without_a_second_opinion_but_the_final_check_does_not(file):
+    judge = held_against(file, standin("another", np.abs), rounding=Rounding.MODELLED)
+    calls = []
+    for number, limits in enumerate([Limits(), Limits(), Limits(cold=True)]):
+        file.write_text(str(number))
+        calls.append(judge.run(file, limits).calls)
+    assert calls == [3, 2, 3]
+
+
+def test_references_run_a_program_once_however_often_it_is_compiled(file):
+    judge = held_against(file, standin("another", np.abs))
+    assert [judge.run(file, Limits()).calls for _ in range(2)] == [3, 1]
+
+
+@pytest.mark.parametrize(("alone", "said"), [(np.abs, "right"), (np.negative, "wrong too")])
+def test_a_sharded_program_is_also_run_on_one_device(alone, said, file):
+    judge = held_against(file, standin("another", np.abs))
+    judge = dataclasses.replace(judge, unsharded=standin("alone", alone))
+    assert judge.run(file, Limits(cold=True)).output.endswith(f"its shardings, it is {said}.")
 
 
 def test_a_side_is_blamed_only_by_a_third_opinion(file):
@@ -168,13 +203,13 @@ def test_the_final_check_leaves_the_evidence(file):
     judge = Judge(subject, [standin("b", np.abs)], None, {})
     judge.run(file, Limits(cold=True))
     calls.clear()
-    assert (judge.evidence(file, Limits()).args, calls) == (("--expected=expected.npz",), [])
+    assert (judge.repro_parts(file, Limits()).args, calls) == (("--expected=expected.npz",), [])
 
 
 def test_the_evidence_shows_the_same_mismatch(file, tmp_path):
     types = ["tensor<2x?xbf16>"]
     judge = Judge(standin("a", np.negative, types), [standin("b", np.abs, types)], None, {})
-    for name, content in judge.evidence(file, Limits()).files.items():
+    for name, content in judge.repro_parts(file, Limits()).files.items():
         (tmp_path / name).write_bytes(content)
     expectation = Expectation.load(tmp_path / "expected.npz")
     difference = expectation.worst([-arrays.load(tmp_path / "inputs.npz")[0]])

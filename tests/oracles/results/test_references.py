@@ -95,11 +95,11 @@ def test_the_scripts_agree_on_their_words():
 @pytest.mark.parametrize("name", SOUND)
 def test_what_a_compiler_may_do_is_no_bug(name, running, write):
     outcome = running.run(write("a.mlir", SOUND[name]), LIMITS)
-    assert (outcome.status, outcome.advice) == ("passed", ""), outcome.output
+    assert outcome.status == "passed" and "reference" not in outcome.advice, outcome
 
 
 @pytest.mark.parametrize("element", ["bf16", "i1", "i4", "complex<f32>", "f8E4M3FN", "ui64"])
-def test_the_interpreter_takes_and_gives_every_type(element, running, write, tmp_path):
+def test_the_reference_takes_and_gives_every_type(element, running, write, tmp_path):
     type = f"tensor<5x{element}>"
     file = write(
         "a.mlir", function(type, f"reverse %x, dims = [0] : {type}", arguments=f"%x: {type}")
@@ -109,11 +109,9 @@ def test_the_interpreter_takes_and_gives_every_type(element, running, write, tmp
     assert (result.dtype, result.tobytes(), calls) == (given.dtype, given[::-1].tobytes(), 1)
 
 
-def test_a_large_program_falls_back(running, write):
-    type = "tensor<2048x2048xf32>"
-    file = write("a.mlir", function(type, f"negate %x : {type}", arguments=f"%x: {type}"))
-    (result,), calls = running.evaluate(file, LIMITS)
-    assert (result.shape, calls) == ((2048, 2048), 2)
+def test_an_op_that_the_evaluator_lacks_falls_back(running, write):
+    (result,), calls = running.evaluate(write("a.mlir", SOUND["lapack"] + " "), LIMITS)
+    assert (result.shape, calls) == ((2, 2), 2)
 
 
 def test_a_wrong_result_and_its_repro(running, write, tmp_path):
@@ -154,8 +152,8 @@ def test_the_repro_of_a_comparison_makes_both_builds(write, tmp_path):
 
 
 def test_an_unknown_reference():
-    with pytest.raises(SetupError, match="interpreter, xla, iree"):
-        xla(reference="numpy")
+    with pytest.raises(SetupError, match="numpy, interpreter, xla"):
+        xla(reference="scipy")
 
 
 def test_an_error_of_the_driver_is_no_signature(write, tmp_path):
