@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from reducer.ir import Op, Program, Type, Value
 from reducer.rewrites import spelling
-from reducer.rewrites.rewrite import Change, Place, Rewrite
+from reducer.rewrites.rewrite import Change, Rewrite, RewriteSite
 
 XLA_DIALECTS = {"stablehlo": "stablehlo", "chlo": "stablehlo", "mhlo": "mhlo", "hlo": "hlo"}
 WORDS = "an optimization barrier before {op}"
@@ -38,7 +38,7 @@ def _iree_steps(op: Op, type: Type) -> Steps:
 
 
 def _before_operands(steps: Callable[[Op, Type], Steps]) -> Change:
-    def change(program: Program, place: Place) -> Sequence[Op] | None:
+    def change(program: Program, place: RewriteSite) -> Sequence[Op] | None:
         op, ops = place.op, []
         operands = list(op.operands)
         for position in place.operands:

@@ -11,7 +11,7 @@ from reducer.ir import DERIVED, NO_ATTRS, Attrs, Block, Op, Program, Type, Value
 from reducer.ir.nodes import new_uid
 from reducer.ir.rewrite import copy_block
 from reducer.rewrites import spelling
-from reducer.rewrites.rewrite import Place, Rewrite
+from reducer.rewrites.rewrite import Rewrite, RewriteSite
 from reducer.rewrites.spelling import HLO
 
 Shape = Sequence[int]
@@ -245,7 +245,7 @@ def xla_rewrite(
     """Makes a rewrite of a function that emits the op's results, or None if it does not apply."""
 
     def made(emit: Emit) -> Rewrite:
-        def change(program: Program, place: Place) -> Sequence[Op] | None:
+        def change(program: Program, place: RewriteSite) -> Sequence[Op] | None:
             op = place.op
             outputs = [leaf for value in op.results for leaf in value.type.leaves()]
             types = [*outputs, *(value.type for value in op.operands)]

@@ -8,10 +8,10 @@ from dataclasses import replace
 from reducer.dialects.names import known_as, named
 from reducer.dialects.onnx import PREFIX
 from reducer.ir import Op, Program
-from reducer.rewrites.rewrite import Place, Rewrite
+from reducer.rewrites.rewrite import Rewrite, RewriteSite
 
 
-def _explicit_pads(program: Program, place: Place) -> Sequence[Op] | None:
+def _explicit_pads(program: Program, place: RewriteSite) -> Sequence[Op] | None:
     """Says in `pads` what `auto_pad` or `ceil_mode` leave to the compiler to work out."""
     op = place.op
     fields = {key.removeprefix(PREFIX): value for key, value in program.codec.fields(op).items()}

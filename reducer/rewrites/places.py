@@ -11,7 +11,7 @@ from reducer.dialects.names import known_as
 from reducer.dialects.regions import FLOWS
 from reducer.dialects.structure import CALLS
 from reducer.ir import Graph, Op, Program
-from reducer.rewrites.rewrite import Place, Rewrite
+from reducer.rewrites.rewrite import Rewrite, RewriteSite
 
 FUSED = frozenset({"hlo.fusion"})
 
@@ -21,7 +21,7 @@ class Offer:
     """A rewrite for the ops of one kind in a repro."""
 
     rewrite: Rewrite
-    places: tuple[Place, ...]
+    places: tuple[RewriteSite, ...]
     feeder: str | None = None
     """The kind of op that makes the operands, if only those are meant."""
 
@@ -29,7 +29,7 @@ class Offer:
     def kind(self) -> str:
         return known_as(self.places[0].op)
 
-    def words(self, whole: Program, places: Sequence[Place]) -> str:
+    def words(self, whole: Program, places: Sequence[RewriteSite]) -> str:
         """For the rewrite at `places` of `whole`."""
         words = self.rewrite.words.format(op=_plain(self.kind))
         feeders = {_feeder(whole.graph, p.op, at) for p in places for at in p.operands}
@@ -74,15 +74,19 @@ def _feeders(graph: Graph, op: Op) -> list[str | None]:
     return [_feeder(graph, op, position) for position in range(len(op.operands))]
 
 
-def _on_all_operands(op: Op) -> Place:
-    return Place(op, tuple(range(len(op.operands))))
+def _on_all_operands(op: Op) -> RewriteSite:
+    return RewriteSite(op, tuple(range(len(op.operands))))
 
 
-def _fed_by(graph: Graph, op: Op, kinds: set[str | None]) -> Place:
-    return Place(op, tuple(at for at, kind in enumerate(_feeders(graph, op)) if kind in kinds))
+def _fed_by(graph: Graph, op: Op, kinds: set[str | None]) -> RewriteSite:
+    return RewriteSite(
+        op, tuple(at for at, kind in enumerate(_feeders(graph, op)) if kind in kinds)
+    )
 
 
-def _applying(program: Program, rewrite: Rewrite, places: Iterable[Place]) -> tuple[Place, ...]:
+def _applying(
+    program: Program, rewrite: Rewrite, places: Iterable[RewriteSite]
+) -> tuple[RewriteSite, ...]:
     return tuple(place for place in places if rewrite.at(program, place))
 
 
@@ -117,7 +121,7 @@ def _on_single_feeders(
     return sorted(found, key=lambda offer: pairs[offer.kind, offer.feeder] or len(whole.graph.ops))
 
 
-def like_places(offer: Offer, repro: Program, whole: Program) -> Iterator[tuple[Place, ...]]:
+def like_places(offer: Offer, repro: Program, whole: Program) -> Iterator[tuple[RewriteSite, ...]]:
     """Places in `whole`: first those most like the offer's, then all ops of its kind."""
     graph = whole.graph
     kin = graph.derived(open_ops)[offer.kind]

@@ -14,13 +14,13 @@ MOST_PIECES = 64
 
 
 @dataclass(frozen=True)
-class Place:
+class RewriteSite:
     op: Op
     operands: tuple[int, ...] = ()
     """The positions of those that are meant, for a rewrite that is `on_operands`."""
 
 
-Change = Callable[[Program, Place], Sequence[Op] | None]
+Change = Callable[[Program, RewriteSite], Sequence[Op] | None]
 """The ops that define the results of the op in its stead, or None where it does not apply.
 
 Any function among them goes to the top of the module.
@@ -48,12 +48,12 @@ class Rewrite:
     adds_dialect: bool = False
     """It brings in a dialect that only some compilers have."""
 
-    def at(self, program: Program, place: Place) -> Sequence[Op] | None:
+    def at(self, program: Program, place: RewriteSite) -> Sequence[Op] | None:
         is_for_it = self.kinds is None or known_as(place.op) in self.kinds
         return self.change(program, place) if is_for_it else None
 
 
-def rewritten(program: Program, rewrite: Rewrite, places: Iterable[Place]) -> Program:
+def rewritten(program: Program, rewrite: Rewrite, places: Iterable[RewriteSite]) -> Program:
     """With `rewrite` at those of `places` that it applies to. All else stays as it is."""
     functions: dict[str | None, Op] = {}
     for group in _innermost_first(program, places):
@@ -71,9 +71,9 @@ def rewritten(program: Program, rewrite: Rewrite, places: Iterable[Place]) -> Pr
     return program.with_root(root)
 
 
-def _innermost_first(program: Program, places: Iterable[Place]) -> list[list[Place]]:
+def _innermost_first(program: Program, places: Iterable[RewriteSite]) -> list[list[RewriteSite]]:
     """What takes the place of a loop holds its body, so the ops in there must have changed."""
-    by_depth: dict[int, list[Place]] = {}
+    by_depth: dict[int, list[RewriteSite]] = {}
     for place in places:
         by_depth.setdefault(len(list(program.graph.ancestors(place.op))), []).append(place)
     return [by_depth[depth] for depth in sorted(by_depth, reverse=True)]

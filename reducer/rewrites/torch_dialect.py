@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from reducer.dialects.names import named
 from reducer.ir import NO_ATTRS, Attrs, Op, Program, Type, Value
-from reducer.rewrites.rewrite import MOST_PIECES, Place, Rewrite
+from reducer.rewrites.rewrite import MOST_PIECES, Rewrite, RewriteSite
 
 INT, INTS, TENSORS = (
     Type("opaque", f"!torch.{name}") for name in ("int", "list<int>", "list<vtensor>")
@@ -61,7 +61,7 @@ def _divided(type: Type, axis: int, count: int) -> Type:
     return replace(type, dims=tuple(dims))
 
 
-def _as_reshape(program: Program, place: Place) -> Sequence[Op] | None:
+def _as_reshape(program: Program, place: RewriteSite) -> Sequence[Op] | None:
     op, type = place.op, place.op.results[0].type
     if type.kind != "vtensor" or type.dims.count(None) > 1:
         return None
@@ -71,7 +71,7 @@ def _as_reshape(program: Program, place: Place) -> Sequence[Op] | None:
     return ops.finished("torch.aten.reshape", [op.operands[0], listed])
 
 
-def _by_group(program: Program, place: Place) -> Sequence[Op] | None:
+def _by_group(program: Program, place: RewriteSite) -> Sequence[Op] | None:
     op, position = place.op, GROUPS_AT[place.op.name]
     (image, kernel, bias), result = op.operands[:3], op.results[0]
     constant = program.graph.producer.get(op.operands[position])

@@ -3,7 +3,7 @@ import numpy as np
 from reducer.dialects.onnx import PREFIX
 from reducer.formats import mlir
 from reducer.rewrites.onnx import explicit_pads
-from reducer.rewrites.rewrite import Place
+from reducer.rewrites.rewrite import RewriteSite
 
 
 def pooled(kind, x, attributes):
@@ -33,7 +33,7 @@ def rewritten_attributes(kind, length, count, attributes):
       %x = "test.source"() : () -> {given}
       %y = "torch.operator"(%x) <{{name = "onnx.{kind}"}}> {{{entries}}} : ({given}) -> {result}
     }}) : () -> ()""")
-    ops = explicit_pads.at(program, Place(program.graph.ops[-1]))
+    ops = explicit_pads.at(program, RewriteSite(program.graph.ops[-1]))
     fields = program.codec.fields(ops[0]) if ops else {}
     return {key.removeprefix(PREFIX): value for key, value in fields.items() if PREFIX in key}
 
