@@ -107,8 +107,8 @@ def nudged(value: Any, seed: int, direction: int) -> Any:
         return value
     wide, step = widen(value), epsilon(value.dtype)
     steps = WIDE_NUDGE if value.itemsize > 2 else NARROW_NUDGE
-    signs = np.random.default_rng(seed).choice([-direction, direction], value.shape)
-    moved = np.asarray(wide * (1 + steps * step * signs)).astype(value.dtype)
+    drawn = direction * np.random.default_rng(seed).uniform(-1, 1, value.shape)
+    moved = np.asarray(wide * (1 + steps * step * (drawn + np.sign(drawn)) / 2)).astype(value.dtype)
     is_exact = (wide == np.round(wide)) & (np.abs(wide) < 1 / step)
     return np.where(is_exact | ~np.isfinite(widen(moved)), value, moved)
 

@@ -25,8 +25,8 @@ NO_VERDICT = 3
 """As in xla_driver.py, which must stand alone."""
 GIVEN, AGAIN = "given", "again"
 """The trials on the arguments as they are: the first, and one on a dirty heap."""
-NUDGES = {"up0": 1, "down0": -1, "up1": 1, "down1": -1}
-"""The trials with the floats moved in their last places, and in which direction."""
+NUDGES = {"up0": 1, "down0": -1, "up1": 1, "down2": -1, "up3": 1, "down4": -1}
+"""The trials with the floats moved in their last places, and the direction. The digit is a seed."""
 JITTERS = tuple(f"jitter{number}" for number in range(16))
 CHOICES = ("choice1", "choice2", "choice3")
 """These two are for a build that models rounding, and what the specification leaves open."""

@@ -168,7 +168,7 @@ def test_the_search_does_without_a_second_opinion_but_the_final_check_does_not(f
 
 
 def test_references_run_a_program_once_however_often_it_is_compiled(file):
-    judge = held_against(file, standin("another", np.abs))
+    judge = held_against(file, standin("another", np.abs), rounding=Rounding.MODELLED)
     assert [judge.run(file, Limits()).calls for _ in range(2)] == [3, 1]
 
 
