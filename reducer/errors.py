@@ -1,10 +1,25 @@
 """What a reduction raises. Each message names the file, the cause and the next step."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from oracles import Outcome
+
 
 class ReduceError(Exception):
     """The input or the set-up is bad."""
 
     exit_status = 2
+
+    def __init__(self, message: str = "", outcomes: Sequence[Outcome] = ()) -> None:
+        super().__init__(message)
+        self.outcomes = tuple(outcomes)
+        """The runs of the input, where they are why it was refused."""
+        self.calls = 0
+        """The compiler runs that were made before it."""
 
 
 class InputError(ReduceError):

@@ -6,7 +6,6 @@ import contextlib
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
@@ -47,11 +46,6 @@ def reported_to(listener: Callable[[Fault], None]) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
-
-
-def thread_pool(size: int) -> ThreadPoolExecutor:
-    """Its threads report their faults where this one does."""
-    return ThreadPoolExecutor(size, "reduce-job", _listener.set, (_listener.get(),))
 
 
 def report(where: str, error: Exception) -> None:

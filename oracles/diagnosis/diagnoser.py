@@ -170,6 +170,10 @@ class Diagnoser:
         """The optimisation levels below the user's, highest first."""
         return ()
 
+    def phases(self, flags: Sequence[str]) -> Mapping[str, Switch]:
+        """Ways to end a compile early, by the name of the last phase that runs; earliest first."""
+        return {}
+
     def may_drop(self, flag: Sequence[str]) -> bool:
         """Whether the program means the same without this flag of the user's, and its values."""
         name = flag[0].partition("=")[0]

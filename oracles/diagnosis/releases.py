@@ -23,6 +23,10 @@ from oracles.process import Limits
 from oracles.scratch import scratch_folder
 
 PINNED = re.compile(r"^[\w.-]+==(\S+)$", re.M)
+NO_SOLUTION = 1
+"""uv's exit status. After a request that failed it is 2."""
+UNANSWERED = re.compile(r"could not be\s+queried|returned\s+a\s+403")
+"""An index that refuses a request counts for uv as an empty one, and it adds this hint."""
 NEWER_PYTHONS = 2
 """How many minor versions past our own are asked for releases that have dropped ours."""
 UV_SECONDS = 3600
@@ -40,6 +44,18 @@ class Release:
     """Of the Python that it is installed for."""
 
 
+@dataclass(frozen=True)
+class Listing:
+    releases: list[Release]
+    """Oldest first."""
+    is_whole: bool = True
+    """The package index answered every request."""
+
+
+class _NoSolution(SetupError):
+    """The index answered, and has no such release."""
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "reduce", "releases")
 
@@ -52,24 +68,25 @@ def emptied_cache() -> int:
     return size
 
 
-def published(packages: Packages, cancel: threading.Event) -> list[Release]:
-    """Oldest first. Pre-releases, yanked ones and those without a wheel for here are left out."""
+def published(packages: Packages, cancel: threading.Event) -> Listing:
+    """Pre-releases, yanked ones and those without a wheel for here are left out."""
     found: list[Release] = []
-    own, said = sys.version_info.minor, ""
+    own, said, is_whole = sys.version_info.minor, "", True
     for number, name in enumerate(packages.names):
         bound = f">={packages.oldest if number == 0 else 0}"
         is_current = number == len(packages.names) - 1
-        for minor in range(own, own + 1 + NEWER_PYTHONS * is_current):
+        for minor in range(own, own + 1 + NEWER_PYTHONS if is_current else own + 1):
             releases: list[Release] = []
             try:
                 releases.extend(_downwards(name, bound, minor, cancel))
             except SetupError as error:
                 said = said or str(error)
+                is_whole = is_whole and isinstance(error, _NoSolution)
             found += releases[::-1]
             bound = f">{releases[0].version}" if releases else bound
     if not found:
         raise SetupError(f"No release of {' or '.join(packages.names)} was found. {said}")
-    return found
+    return Listing(found, is_whole and found[-1].package == list(packages.names)[-1])
 
 
 def installed(release: Release, packages: Packages, cancel: threading.Event) -> Path:
@@ -126,5 +143,7 @@ def _uv(cancel: threading.Event, *words: str) -> str:
     with scratch_folder() as folder:
         finished = process.run(argv, cwd=folder, limits=Limits(UV_SECONDS, cancel=cancel))
     if finished.status != 0:
-        raise SetupError(f"uv says: {textwrap.shorten(finished.output, SHOWN_OUTPUT)}")
+        is_answer = finished.status == NO_SOLUTION and not UNANSWERED.search(finished.output)
+        kind = _NoSolution if is_answer else SetupError
+        raise kind(f"uv says: {textwrap.shorten(finished.output, SHOWN_OUTPUT)}")
     return finished.output

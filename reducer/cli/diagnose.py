@@ -60,7 +60,7 @@ def diagnose(
 ) -> None:
     """Find the guilty pass, a workaround or a good release for an earlier result."""
     from oracles.diagnosis.releases import cache_folder, emptied_cache
-    from reducer.api import reopen
+    from reducer import api
     from reducer.cli import progress, summary, terminal
     from reducer.cli.signals import stop_on_signals
 
@@ -75,7 +75,7 @@ def diagnose(
             stop = stack.enter_context(stop_on_signals(lambda: listener.has_begun))
             if results.is_interactive and messages.is_interactive and not quiet:
                 listener = stack.enter_context(progress.Display(messages, stop, verbose=verbose))
-            result = reopen.diagnose(
+            result = api.diagnose(
                 folder,
                 releases=releases,
                 toolchains=toolchains or (),

@@ -13,9 +13,9 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from reducer.api import Event, Note, Progress
 from reducer.cli.quantities import count, duration
 from reducer.cli.terminal import print_wrapped, text
+from reducer.events import Event, Note, Progress, Waiting
 
 SEPARATOR = "  "
 BAR_WIDTH = 40
@@ -32,12 +32,19 @@ class Lines:
     def __call__(self, event: Event) -> None:
         self.has_begun = True
         if isinstance(event, Note):
-            self._print(text((event.text, "yellow")))
+            if self.verbose or not event.verbose:
+                self._print(text((event.text, "yellow")))
             return
         before, self.latest = self.latest, event
         begins = before is None or before.pass_name != event.pass_name
         if before is None or self._is_worth_a_line(event, before) or (self.verbose and begins):
             self._print(line(event))
+        for each in event.waiting:
+            if not before or each not in before.waiting:
+                self._announce(each, event.seconds)
+
+    def _announce(self, waiting: Waiting, seconds: float) -> None:
+        self._print(text((f"[{duration(seconds):>6}] ", "dim"), wait_words(waiting, seconds)))
 
     def _is_worth_a_line(self, event: Progress, before: Progress) -> bool:
         return event.improved
@@ -86,6 +93,9 @@ class Display(Lines):
     def _is_worth_a_line(self, event: Progress, before: Progress) -> bool:
         return event.improved and (self.verbose or event.ops < before.ops)
 
+    def _announce(self, waiting: Waiting, seconds: float) -> None:
+        """It stands in the display instead."""
+
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         now, seconds = self.latest, time.monotonic() - self._start
         doing = now.pass_name if now else "checking the input"
@@ -111,6 +121,8 @@ class Display(Lines):
                 text(count(now.cache_hits, "cache hit")),
             ]
         yield from map(_row, _flowed(facts, options.max_width))
+        for each in now.waiting if now else ():
+            yield _row(text(SEPARATOR, wait_words(each, seconds)))
         if now and now.budget:
             width = min(BAR_WIDTH, options.max_width - len(SEPARATOR))
             bar = Table.grid()
@@ -133,6 +145,12 @@ def _flowed(facts: list[Text], width: int) -> list[Text]:
             rows.append(Text())
         rows[-1].append(SEPARATOR).append_text(fact)
     return rows
+
+
+def wait_words(waiting: Waiting, seconds: float) -> str:
+    left = waiting.ends_at - seconds
+    when = f"about {duration(left)} to go" if left > 0 else "taking longer than expected"
+    return f"A long compile ({waiting.purpose}): {when}"
 
 
 def line(event: Progress) -> Text:

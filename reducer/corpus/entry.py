@@ -14,8 +14,7 @@ from pathlib import Path
 
 from oracles import SetupError
 from oracles.process.usage import core_count
-from reducer.api import Note, Options
-from reducer.api.arguments import check_types, wrong_type
+from reducer.api import Note, Options, check_types, wrong_type
 from reducer.corpus import outputs, states
 from reducer.corpus.cases import CorpusCase, Finder
 from reducer.corpus.dispatch import Dispatcher

@@ -8,8 +8,8 @@ import pytest
 from oracles import Outcome, Signature
 from oracles.compilers.neuron.recognition import MOST_UNFINISHED
 from reducer import Options
-from reducer.api.oracle_choice import chosen_oracle
 from reducer.errors import InputError
+from reducer.stages.oracle_choice import chosen_oracle
 from tests.inputs.programs import MLIR, PROTO
 from tests.standins.neuron_environment import install_script
 

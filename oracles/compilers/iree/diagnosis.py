@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from oracles.diagnosis import Packages, Probe, Switch
@@ -24,6 +24,9 @@ NO_FEATURE = re.compile(
     r"test|debug|warn|check|fail|verif|fast|round|reassoc|emulation|ptxas|spirv$"
 )
 """These are about numbers, checks or tools. Without a check, a bad program merely gets further."""
+PHASES = ("input", "global-optimization", "flow", "stream", "executable-configurations")
+"""Those before code generation, which takes most of the time. Every release has them."""
+OWN_PHASES = re.compile(r"--?compile-(?:to|from|mode)")
 LEVEL = re.compile(r"--?iree-opt-level[= ]O(\d)")
 
 
@@ -54,6 +57,11 @@ class IreeDiagnoser(OptDiagnoser):
     def lower_levels(self, flags: Sequence[str]) -> Sequence[Switch]:
         level = max(map(int, LEVEL.findall(" ".join(flags))), default=0)
         return [Switch((f"--iree-opt-level=O{lower}",)) for lower in range(level)[::-1]]
+
+    def phases(self, flags: Sequence[str]) -> Mapping[str, Switch]:
+        if any(OWN_PHASES.match(flag) for flag in flags):
+            return {}
+        return {phase: Switch((f"--compile-to={phase}",)) for phase in PHASES}
 
     def may_drop(self, flag: Sequence[str]) -> bool:
         # Code for a generic CPU runs on the user's too.

@@ -28,7 +28,6 @@ class CandidateFiles:
     toolchain: Toolchain
     form: Form
     folder: Path
-    original_proto: bytes | None = None
     wrapped: bool = False
     custom: bool = False
     """MLIR is given in custom syntax, for a test that cannot do with the generic form."""
@@ -70,7 +69,7 @@ class CandidateFiles:
         format.write(program, source)
         if self.form == "pb":
             format.to_proto(source, target, self.toolchain)
-            target.write_bytes(proto.for_old_readers(target.read_bytes(), self.original_proto))
+            target.write_bytes(format.as_given(program, target.read_bytes()))
         elif self.custom:
             self.toolchain.to_custom(source, target, locations=_has_locations(program))
         strict = self.verification is Verification.FULL

@@ -29,7 +29,8 @@ class Run:
     """Stopped at a learned deadline, so it proves nothing."""
 
 
-def _trimmed(output: str) -> str:
+def trimmed(output: str) -> str:
+    """Its start and its end, in short lines."""
     lines = "\n".join(line[:KEPT_LINE] for line in output.splitlines())
     half = KEPT_OUTPUT // 2
     return lines if len(lines) <= KEPT_OUTPUT else f"{lines[:half]}{GAP}{lines[-half:]}"
@@ -51,16 +52,13 @@ def _decode(entry: dict[str, Any]) -> Run:
     return Run(Outcome(**fields), entry["guess"])
 
 
-def _migrated(entry: dict[str, Any]) -> dict[str, Any]:
+def _migrated(entry: dict[str, Any], version: int) -> dict[str, Any]:
     """With today's signatures, or else as a run that was made and proves nothing."""
     run = _decode(entry)
-    outcome, stored = reread(run.outcome), run.outcome.signature
-    is_trimmed = GAP in run.outcome.output or any(
-        len(line) >= KEPT_LINE for line in run.outcome.output.splitlines()
-    )
-    # What was left out may hold a detail. A signal has none.
-    if not outcome or (is_trimmed and stored and stored.kind in ("diagnostic", "check")):
-        outcome = Outcome("cancelled", calls=run.outcome.calls)
+    lines = run.outcome.output.splitlines()
+    is_trimmed = GAP in run.outcome.output or any(len(line) >= KEPT_LINE for line in lines)
+    outcome = reread(run.outcome, version, is_whole=not is_trimmed)
+    outcome = outcome or Outcome("cancelled", calls=run.outcome.calls)
     return _encode(entry["key"], replace(run, outcome=outcome))
 
 
@@ -85,7 +83,8 @@ class Journal:
             if header:
                 _check(header, identity, file)
             is_current = header.get("signatures") == signatures.VERSION
-            entries = entries if is_current else list(map(_migrated, entries))
+            if not is_current:
+                entries = [_migrated(each, header.get("signatures", 1)) for each in entries]
             for entry in entries:
                 self._count(entry["key"], _decode(entry))
         except (ValueError, KeyError, TypeError) as error:
@@ -106,11 +105,16 @@ class Journal:
             return list(self._runs.get(key, ()))
 
     def record(self, key: str, run: Run) -> None:
-        output = _trimmed(run.outcome.output) if run.outcome.status != "passed" else ""
+        output = trimmed(run.outcome.output) if run.outcome.status != "passed" else ""
         run = replace(run, outcome=replace(run.outcome, output=output))
         with self._lock:
             self._count(key, run)
             self._append(_encode(key, run))
+
+    def count(self, calls: int) -> None:
+        """Runs that are not worth keeping."""
+        with self._lock:
+            self.calls += calls
 
     def _count(self, key: str, run: Run) -> None:
         self.calls += run.outcome.calls

@@ -1,74 +1,35 @@
-"""Runs the oracle on programs and files: verified first, cached, counted and under limits."""
+"""Answers requests: verified first, from the journal if it can, under limits, and counted."""
 
 from __future__ import annotations
 
-import json
-import re
+import contextlib
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from oracles import Limits, Oracle, Outcome, Signature
+from oracles import Form, Limits, Oracle, Outcome, Preparation, process
 from oracles.errors import DiskFull, Unreadable
+from oracles.process import Finished
 from oracles.results import INPUTS_FILE
 from oracles.signatures import RUNNING
 from reducer.digests import digest, file_digest
-from reducer.engine.compiling.files import CandidateFiles
+from reducer.engine.compiling.budget import TICK_SECONDS, deadline, stop_if_told
 from reducer.engine.compiling.journal import Journal, Run
+from reducer.engine.compiling.limits import Costs
+from reducer.engine.compiling.pool import LocalPool, Pool
+from reducer.engine.compiling.request import Build, Command, Request, Written
+from reducer.engine.compiling.threads import Threads
 from reducer.engine.search.order import Size, size_of
 from reducer.errors import Stopped
 from reducer.faults import guarded
 from reducer.formats.loading import format_of
-from reducer.ir import Program
 
-HANG_MARGIN = 1.5
-"""A result must hang well beyond --hang, so that it still does on a faster machine."""
-FIRST_TIMEOUT = 3600.0
-"""Until a failing run has shown how long a compile takes."""
-RUN_FACTOR, LEAST_RUN_SECONDS = 4, 5.0
-"""A cut can make a loop endless. A program that is run gets this much of a larger one's time."""
-HANG = Signature("hang", "the compile does not finish", weak=True)
 ENDLESS = "The reference does not finish it either, so the program itself may loop for ever."
-RUN_HANG = Signature("hang", "the program does not finish", weak=True, running=True)
-
-
-@dataclass(frozen=True)
-class RunPolicy:
-    """What the user said about a run."""
-
-    match: re.Pattern[str] | None = None
-    hang: float | None = None
-    timeout: float | None = None
-    memory: int | None = None
-    insist: bool = False
-    """Running out of resources counts as the bug."""
-    learns: bool | None = None
-    """The user set no limit. It stays true once `timeout` holds a learned one."""
-
-    def __post_init__(self) -> None:
-        if self.learns is None:
-            object.__setattr__(self, "learns", not (self.timeout or self.hang))
-
-    @property
-    def seconds(self) -> float:
-        return self.hang * HANG_MARGIN if self.hang else self.timeout or FIRST_TIMEOUT
-
-    def judged(self, outcome: Outcome) -> Outcome:
-        if self.hang and not outcome.advice:
-            ran = RUNNING in outcome.output
-            # A compile that never ends often fills the memory first.
-            if outcome.status == "timeout" or (outcome.status == "memory" and not ran):
-                return replace(outcome, status="failed", signature=RUN_HANG if ran else HANG)
-        if self.insist and outcome.status == "resources" and outcome.others:
-            outcome = replace(outcome, status="failed", signature=outcome.others[0])
-        ended = outcome.status in ("passed", "failed", "resources")
-        if self.match and ended and self.match.search(outcome.output):
-            signature = Signature("accepted", self.match.pattern)
-            return replace(outcome, status="failed", signature=signature, others=())
-        return outcome
+INVALID = Outcome("setup", advice="it does not verify", calls=0)
+"""The outcome of a program that was not worth a compile."""
 
 
 @dataclass
@@ -86,161 +47,205 @@ class Tally:
     early_stops: int = 0
     passes: dict[str, PassCost] = field(default_factory=lambda: defaultdict(PassCost))
 
+    @property
+    def calls(self) -> int:
+        return sum(cost.calls for cost in list(self.passes.values()))
 
-@dataclass(frozen=True)
-class Runner:
-    oracle: Oracle
-    files: CandidateFiles
-    policy: RunPolicy
-    journal: Journal
-    abort: threading.Event
-    """Cancels the runs that have no event of their own."""
-    tally: Tally = field(default_factory=Tally)
-    variant: str = ""
-    """How `oracle` differs from the run's own, apart from its flags."""
-    _locks: dict[str, threading.Lock] = field(default_factory=dict)
-    _invalid: set[str] = field(default_factory=set)
-    _failing_runs: dict[Size, float] = field(default_factory=dict)
-    """How long programs took that failed once they ran."""
 
-    def with_flags(self, flags: Sequence[str]) -> Runner:
-        return replace(self, oracle=self.oracle.with_flags(flags))
+class Runner(Threads):
+    """Every method raises `Stopped` if the caller's deadline comes before its answer."""
 
-    def with_oracle(self, oracle: Oracle) -> Runner:
-        """Another compiler's runs never stand in for this one's."""
-        mine, theirs = _identity(self.oracle), _identity(oracle)
-        return replace(self, oracle=oracle, variant=self.variant if mine == theirs else theirs)
+    def __init__(self, jobs: int | None = None, pool: Pool | None = None) -> None:
+        """Without `jobs`, the pool says how many once the oracle is known."""
+        super().__init__(jobs or 1)
+        self.journal, self.tally, self.pool = Journal(), Tally(), pool or LocalPool()
+        self.whole_ops = 1
+        """Of the input, once it has been read."""
+        self.watch: Callable[[Request], contextlib.AbstractContextManager[object]]
+        self.watch = contextlib.nullcontext
+        """Entered for as long as a compile of about the whole input runs."""
+        self._has_own_jobs = jobs is not None
+        self._costs = Costs()
+        self._locks: dict[str, threading.Lock] = {}
+        self._invalid: set[str] = set()
+        self._executed: dict[str, Finished] = {}
+        self._counting = threading.Lock()
 
-    def with_files(self, **changes: Any) -> Runner:
-        files = replace(self.files, **changes)
-        return self if files == self.files else replace(self, files=files)
+    def run(self, request: Request) -> Run:
+        """Equal requests that overlap share one compile."""
+        if (content := _content(request)) is None:
+            return Run(INVALID)
+        build, size = request.build, self._size(request)
+        key = digest(f"{content} {build.oracle.flags} {build.policy.hang}{build.variant}")
+        seconds = self._costs.seconds(size, build.policy)
+        with self._alone(key):
+            run = self._recorded(key, request, seconds)
+            if not run and (file := self._file(request, content)):
+                run = self._compile(request, file, key, seconds)
+        if run:
+            self._costs.learn(size, run.outcome)
+        return run or Run(INVALID)
 
-    def limits(self, runs: int = 1) -> Limits:
-        """For a process that is not run through the cache."""
-        return Limits(self.policy.seconds * runs, self.policy.memory, self.abort)
+    def all(self, requests: Sequence[Request]) -> list[Outcome]:
+        return [run.outcome for run in self.each(self.run, requests)]
 
-    def program(
-        self,
-        program: Program,
-        purpose: str,
-        index: int = 0,
-        *,
-        cancel: threading.Event | None = None,
-        deadline: float | None = None,
-        names_matter: bool = False,
-    ) -> Run | None:
-        """The `index`th run of `program`, or None if it does not verify."""
-        content = guarded(purpose, lambda: format_of(program).digest(program, names=names_matter))
-        if content is None:
-            return None
-        content += f":{self.files.custom:d}"
-        if self.files.data:
-            content += self.files.data.digest(program)
-        key = self._key(content)
-        with self._locks.setdefault(key, threading.Lock()):
-            if run := self._cached(key, index, guesses=deadline is not None):
-                return self._learn_from(program, run)
-            if content in self._invalid:
-                return None
-            try:
-                file = self.files.file(program)
-            except Unreadable:
-                self._invalid.add(content)
-                self.tally.invalid += 1
-                return None
-            run = self._limited_for(program)._run(file, key, purpose, cancel, deadline)
-            return self._learn_from(program, run)
+    def prepare(self, oracle: Oracle, file: Path, form: Form, purpose: str) -> Preparation:
+        preparation = oracle.prepare(file, form)
+        self.count(purpose, preparation.calls)
+        return preparation
 
-    def file(
-        self, file: Path, content: str, purpose: str, index: int = 0, *, cold: bool = False
-    ) -> Outcome:
-        """The `index`th run of `file`, for which `content` stands in the cache."""
-        if self.oracle.runs and (inputs := file.with_name(INPUTS_FILE)).exists():
-            content += file_digest(inputs)
-        key = self._key(content + ":cold" * cold)
-        return (
-            self._cached(key, index, guesses=False) or self._run(file, key, purpose, cold=cold)
-        ).outcome
+    def suit(self, oracle: Oracle) -> None:
+        """Takes as many jobs as the pool holds of this oracle, unless the user chose a number."""
+        if not self._has_own_jobs:
+            self.jobs = self.pool.jobs(oracle)
 
-    def spend(self, purpose: str, calls: int = 1) -> None:
-        """Counts compiler runs that were made elsewhere."""
-        self.journal.calls += calls
-        self.tally.passes[purpose].calls += calls
+    def evaluate(
+        self, build: Build, file: Path, purpose: str, seconds: float | None = None
+    ) -> Sequence[Any] | None:
+        """The reference's results, if there are any."""
+        with self._job(build, seconds) as limits:
+            results, calls = build.oracle.evaluate(file, limits)
+        self.count(purpose, calls)
+        stop_if_told()
+        return results
 
-    def _learn_from(self, program: Program, run: Run) -> Run:
-        signature = run.outcome.signature
-        if self.policy.learns and signature and (signature.running or signature.kind == "mismatch"):
-            size = size_of(program)
-            self._failing_runs[size] = max(run.outcome.seconds, self._failing_runs.get(size, 0))
-        return run
+    def split(self, build: Build, file: Path, folder: Path) -> Sequence[tuple[Path, Oracle]]:
+        with self._job(build) as limits:
+            parts = build.oracle.split(file, folder, limits)
+        self.count("split", 1)
+        stop_if_told()
+        return parts
 
-    def _limited_for(self, program: Program) -> Runner:
-        """With the limit that the smallest failing program of at least this size has taught."""
-        if not self._failing_runs:
-            return self
-        size, known = size_of(program), self._failing_runs.copy()
-        larger = [each for each in known if each.ops >= size.ops and each.elements >= size.elements]
-        if not larger:
-            return self
-        nearest = min(larger, key=lambda each: (each.ops, each.elements))
-        seconds = max(RUN_FACTOR * known[nearest], LEAST_RUN_SECONDS)
-        return replace(self, policy=replace(self.policy, timeout=min(seconds, self.policy.seconds)))
+    def run_pipeline(self, build: Build, file: Path, passes: str, target: Path) -> None:
+        """Raises `Unreadable` if they fail."""
+        with self._job(build):
+            self.count("pipeline", 1)
+            build.files.toolchain.run_pipeline(file, passes, target)
 
-    def _key(self, content: str) -> str:
-        return digest(f"{content} {self.oracle.flags} {self.policy.hang}{self.variant}")
+    def execute(self, command: Command, purpose: str, build: Build) -> Finished:
+        if finished := self._executed.get(command.content):
+            return finished
+        with self._job(build, command.seconds) as limits:
+            finished = process.run(command.argv, cwd=command.cwd, limits=limits, env=command.env)
+        self.count(purpose, command.calls(finished), finished.seconds)
+        if finished.stopped == "cancelled":
+            raise Stopped
+        if command.content:
+            self._executed[command.content] = finished
+        return finished
 
-    def _cached(self, key: str, index: int, guesses: bool) -> Run | None:
-        runs = [run for run in self.journal.runs(key) if guesses or not run.guess]
-        if index >= len(runs):
+    def count(self, purpose: str, calls: int, seconds: float = 0.0) -> None:
+        """Runs of the compiler that the journal does not record."""
+        if calls:
+            self.journal.count(calls)
+            self._charge(purpose, calls, seconds)
+
+    def _charge(self, purpose: str, calls: int, seconds: float) -> None:
+        with self._counting:
+            self.tally.passes[purpose].calls += calls
+            self.tally.passes[purpose].seconds += seconds
+
+    def _size(self, request: Request) -> Size | None:
+        """None for the whole input."""
+        if isinstance(request.subject, Written):
+            return None if request.subject.is_whole else Size(0, 0)
+        return size_of(request.subject)
+
+    @contextlib.contextmanager
+    def _alone(self, key: str) -> Iterator[None]:
+        lock = self._locks.setdefault(key, threading.Lock())
+        while not lock.acquire(timeout=TICK_SECONDS):
+            stop_if_told()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextlib.contextmanager
+    def _job(
+        self, build: Build, seconds: float | None = None, size: Size | None = None
+    ) -> Iterator[Limits]:
+        with self.pool.room(self.jobs, self._costs.memory(size, self.whole_ops)):
+            policy = build.policy
+            yield Limits(seconds or policy.seconds, policy.memory, deadline(), build.cold)
+
+    def _recorded(self, key: str, request: Request, seconds: float) -> Run | None:
+        def is_answer(run: Run) -> bool:
+            if run.guess:
+                return request.hurry is not None
+            # Under a much higher limit than it had, it may well end.
+            return not (run.outcome.status == "timeout" and 0 < 2 * run.outcome.seconds < seconds)
+
+        runs = list(filter(is_answer, self.journal.runs(key)))
+        if request.keeps_output or request.repeat >= len(runs):
             return None
         self.tally.cache_hits += 1
-        return runs[index]
+        return runs[request.repeat]
 
-    def _run(
-        self,
-        file: Path,
-        key: str,
-        purpose: str,
-        cancel: threading.Event | None = None,
-        deadline: float | None = None,
-        cold: bool = False,
-    ) -> Run:
-        if cancel and cancel.is_set():
-            return Run(Outcome("cancelled"), guess=True)
-        if self.abort.is_set():
-            raise Stopped
-        hurried = deadline is not None and deadline < self.policy.seconds
-        seconds = deadline if hurried else self.policy.seconds
-        outcome = self.oracle.run(
-            file, Limits(seconds, self.policy.memory, cancel or self.abort, cold)
-        )
+    def _file(self, request: Request, content: str) -> Path | None:
+        if isinstance(request.subject, Written):
+            return request.subject.path
+        if content in self._invalid:
+            return None
+        stop_if_told()
+        try:
+            return request.build.files.file(request.subject)
+        except Unreadable:
+            self._invalid.add(content)
+            self.tally.invalid += 1
+            return None
+
+    def _compile(self, request: Request, file: Path, key: str, seconds: float) -> Run:
+        build, size = request.build, self._size(request)
+        is_hurried = request.hurry is not None and request.hurry < seconds
+        is_large = size is None or 2 * size.ops > self.whole_ops
+        with (
+            self._job(build, request.hurry if is_hurried else seconds, size) as limits,
+            self.watch(request) if is_large else contextlib.nullcontext(),
+        ):
+            outcome = self.pool.run(build, file, limits)
+            if build.policy.hang and outcome.status == "timeout" and RUNNING in outcome.output:
+                outcome = _unless_endless(outcome, build.oracle, file, limits)
         if outcome.shortage == "disk":
             raise DiskFull
-        if self.policy.hang and outcome.status == "timeout" and RUNNING in outcome.output:
-            outcome = self._unless_endless(file, outcome, cancel)
-        early = hurried and outcome.status == "timeout"
-        run = Run(
-            outcome if early else self.policy.judged(outcome),
-            early or outcome.status == "cancelled",
-        )
-        self.journal.record(key, run)
-        self.tally.early_stops += early
-        self.tally.passes[purpose].calls += outcome.calls
-        self.tally.passes[purpose].seconds += outcome.seconds
-        if outcome.status == "cancelled" and not cancel:
+        is_early = is_hurried and outcome.status == "timeout"
+        is_cancelled = outcome.status == "cancelled"
+        run = Run(outcome if is_early else build.policy.judged(outcome), is_early or is_cancelled)
+        if request.keeps_output:
+            self.journal.count(outcome.calls)
+        else:
+            self.journal.record(key, run)
+        self.tally.early_stops += is_early
+        self._charge(request.purpose, outcome.calls, outcome.seconds)
+        if is_cancelled:
             raise Stopped
         return run
 
-    def _unless_endless(self, file: Path, hung: Outcome, cancel: threading.Event | None) -> Outcome:
-        """A run hangs only if the reference finishes, which it does not for an endless loop."""
-        limits = replace(self.limits(), cancel=cancel or self.abort)
-        results, calls = (None, 0) if hung.advice else self.oracle.evaluate(file, limits)
-        if limits.cancel and limits.cancel.is_set():
-            return Outcome("cancelled")
-        advice = hung.advice or ENDLESS * (results is None)
-        return replace(hung, advice=advice, calls=hung.calls + calls)
+
+def _content(request: Request) -> str | None:
+    """What stands for the subject in the journal. Checkpoints hold these, so they must stay."""
+    subject, build = request.subject, request.build
+    if isinstance(subject, Written):
+        inputs = subject.path.with_name(INPUTS_FILE)
+        content = subject.content
+        if build.oracle.runs and inputs.exists():
+            content += file_digest(inputs)
+    else:
+        program, format = subject, format_of(subject)
+        text = guarded(request.purpose, lambda: format.digest(program, names=request.names_matter))
+        if text is None:
+            return None
+        content = f"{text}:{build.files.custom:d}"
+        if build.files.data:
+            content += build.files.data.digest(program)
+    return f"{content}:cold" if build.cold else content
 
 
-def _identity(oracle: Oracle) -> str:
-    settings = {key: value for key, value in oracle.describe().items() if key != "flags"}
-    return json.dumps([oracle.name, dict(oracle.versions()), settings], sort_keys=True)
+def _unless_endless(hung: Outcome, oracle: Oracle, file: Path, limits: Limits) -> Outcome:
+    """A run hangs only if the reference finishes, which it does not for an endless loop."""
+    if hung.advice:
+        return hung
+    results, calls = oracle.evaluate(file, limits)
+    if deadline().is_set():
+        return Outcome("cancelled")
+    return replace(hung, advice=ENDLESS if results is None else "", calls=hung.calls + calls)

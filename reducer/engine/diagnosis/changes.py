@@ -13,11 +13,12 @@ from reducer.dialects.constants import computes, is_constant
 from reducer.dialects.names import known_as
 from reducer.dialects.widths import next_wider
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry
-from reducer.engine.diagnosis.trial import Fate
+from reducer.engine.judging.fate import Fate
 from reducer.engine.search.steps import Move, SizeTried
 from reducer.errors import Stopped
 from reducer.faults import guarded
 from reducer.formats.loading import format_of
+from reducer.formats.source_lines import source_lines
 from reducer.ir import Op, Program, Type
 from reducer.passes.element_types import with_element
 
@@ -52,7 +53,7 @@ class Changes(Finding):
 def changes(inquiry: Inquiry) -> Changes | None:
     if not inquiry.near_misses:
         return None
-    inquiry.on_step(Move(PURPOSE))
+    inquiry.announce(PURPOSE)
     best, found, cuts = inquiry.given.program, dict[str, Change](), set[str]()
     with contextlib.suppress(Stopped):
         for move in _moves(inquiry):
@@ -62,7 +63,7 @@ def changes(inquiry: Inquiry) -> Changes | None:
             is_full = len(cuts) >= MOST_CUTS if is_cut else len(found) >= MOST_CHANGES
             if is_full or move.description in cuts:
                 continue
-            if replace(inquiry.given, program=edited).trial(PURPOSE).fate is not Fate.PASSES:
+            if replace(inquiry.given, program=edited).trial(PURPOSE).fate is not Fate.CURED:
                 continue
             if is_cut:
                 cuts.add(move.description)
@@ -70,7 +71,9 @@ def changes(inquiry: Inquiry) -> Changes | None:
             pairs = [(op, edited.graph.op_by_uid[uid]) for uid, op in _computing_ops(best).items()]
             words = _worded(move, best, pairs)
             changed = [old for old, new in pairs if _differ(old, new)]
-            found[words] = Change(words, tuple(inquiry.surroundings.source_lines(changed)))
+            found[words] = Change(
+                words, tuple(source_lines(inquiry.original, inquiry.original, changed))
+            )
     return Changes(tuple(found.values()), tuple(sorted(cuts)))
 
 

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import bisect
 import difflib
+import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from oracles.diagnosis import PassRun, Trace
 from oracles.errors import Unreadable
-from reducer.engine.diagnosis.inquiry import Finding, Inquiry
-from reducer.engine.diagnosis.probe import SetupProbe
+from reducer.engine.diagnosis.inquiry import Finding, Inquiry, Tracer
 from reducer.engine.diagnosis.remedies import Bench
-from reducer.engine.diagnosis.trial import Fate
-from reducer.engine.search.steps import Move
+from reducer.engine.judging.fate import Fate
 
 PURPOSE = "guilty pass"
 CHANGE_FILE = "pass.diff"
@@ -25,17 +24,31 @@ class PassesRun(Finding):
     trace: Trace
 
 
+class Blame(enum.Enum):
+    """How the pass is known."""
+
+    NOT_TRACED = enum.auto()
+    FAILS = enum.auto()
+    HANGS = enum.auto()
+    BREAKS_IR = enum.auto()
+    LAST_CURE = enum.auto()
+    CURES_TOGETHER = enum.auto()
+    NONE = enum.auto()
+
+
 @dataclass(frozen=True)
 class GuiltyPass(Finding):
     trace: Trace
+    blame: Blame
     runs: tuple[PassRun, ...] = ()
     """The one that failed, or else each that changed the program. None if no pass is to blame."""
-    note: str = ""
+    partners: tuple[str, ...] = ()
+    """The passes that must be off with it."""
 
     def facts(self) -> Mapping[str, Any]:
-        facts = {"pass": self.runs[0].name if self.runs else None, "pass_note": self.note}
         keys = (("pass_input", self._input_file), ("pass_change", CHANGE_FILE))
-        return facts | {key: name for key, name in keys if name in self.files()}
+        files = {key: name for key, name in keys if name in self.files()}
+        return {"pass": self.runs[0].name if self.runs else None, **files}
 
     def files(self) -> Mapping[str, str]:
         changes = (
@@ -59,43 +72,43 @@ class GuiltyPass(Finding):
 
 
 def passes_run(inquiry: Inquiry) -> PassesRun | None:
-    inquiry.on_step(Move(PURPOSE))
-    probe = SetupProbe(inquiry.given, inquiry.folder, PURPOSE)
+    inquiry.announce(PURPOSE)
+    probe = Tracer(inquiry.given, inquiry.context.folder, PURPOSE)
     trace = inquiry.given.oracle.diagnoser().trace(probe)
     return PassesRun(trace) if trace else None
 
 
 def guilty_pass(inquiry: Inquiry) -> GuiltyPass:
     if not (found := inquiry.latest(PassesRun)):
-        return GuiltyPass(Trace())
-    trace, bench = found.trace, Bench(inquiry.given, PURPOSE, inquiry.jobs)
+        return GuiltyPass(Trace(), Blame.NOT_TRACED)
+    trace, bench = found.trace, Bench(inquiry.given, PURPOSE)
     if trace.is_invalid and (first := _first_to_break_the_ir(trace, inquiry)):
         # The toolchain may also refuse sound IR of a late stage.
         remedy = bench.without([first.name])
         if not remedy or bench.fate(remedy) is not Fate.SAME:
             trace = replace(trace, failing=first)
     if trace.failing:
-        note = "It breaks the IR." if trace.failing.after else "The compile fails in it."
+        blame = Blame.BREAKS_IR if trace.failing.after else Blame.FAILS
         is_hang = inquiry.given.gate.target.signature.kind == "hang"
-        return GuiltyPass(trace, (trace.failing,), "It does not end." if is_hang else note)
+        return GuiltyPass(trace, Blame.HANGS if is_hang else blame, (trace.failing,))
 
-    def blamed(name: str, note: str) -> GuiltyPass:
-        return GuiltyPass(trace, tuple(run for run in trace.suspects if run.name == name), note)
+    def runs_of(name: str) -> tuple[PassRun, ...]:
+        return tuple(run for run in trace.suspects if run.name == name)
 
     # The latest first: an earlier pass may cure it by merely not preparing the ground.
     suspects = list(dict.fromkeys(run.name for run in reversed(trace.suspects)))
     if name := next(bench.curing_passes(suspects), None):
-        return blamed(name, "It is the last pass without which the failure goes away.")
+        return GuiltyPass(trace, Blame.LAST_CURE, runs_of(name))
     together = bench.curing_set(trace, bench.cures)
     if name := next((each for each in suspects if each in together), None):
-        others = " and ".join(each for each in together if each != name)
-        return blamed(name, f"The failure goes away without it{f' and {others}' * bool(others)}.")
-    return GuiltyPass(trace, note="The failure lies in no pass that could be singled out.")
+        partners = tuple(each for each in together if each != name)
+        return GuiltyPass(trace, Blame.CURES_TOGETHER, runs_of(name), partners)
+    return GuiltyPass(trace, Blame.NONE)
 
 
 def _first_to_break_the_ir(trace: Trace, inquiry: Inquiry) -> PassRun | None:
     """None if the toolchain cannot judge IR of that stage, or misses the fault."""
-    file = inquiry.folder / f"between-passes.{trace.form}"
+    file = inquiry.context.folder / f"between-passes.{trace.form}"
 
     def verifies(text: str) -> bool:
         file.write_text(text, encoding="utf-8")

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import threading
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
-from oracles import Oracle, Outcome
-from reducer.engine.compiling.runner import Runner
-from reducer.engine.diagnosis.allowance import Allowance
-from reducer.engine.diagnosis.trial import Trial, trial, untried
+from oracles import Oracle
+from reducer.engine.compiling.budget import Deadline
+from reducer.engine.compiling.context import Context
+from reducer.engine.compiling.request import Build, Request, Written
+from reducer.engine.judging.fate import Trial, passes_needed
 from reducer.engine.judging.gate import OracleGate
 from reducer.engine.search.known import NearMiss
 from reducer.engine.search.steps import Move
-from reducer.ir import Op, Program
-
-WHOLE_INPUT = "whole input"
-"""Stands for it in the cache."""
+from reducer.ir import Program
 
 
 @dataclass(frozen=True)
@@ -32,20 +29,57 @@ class Setup:
 
     @property
     def oracle(self) -> Oracle:
-        return self.gate.runner.oracle
+        return self.gate.build.oracle
 
     def with_flags(self, flags: Sequence[str]) -> Setup:
-        return replace(self, gate=self.gate.under(self.gate.runner.with_flags(flags)))
+        return replace(self, gate=self.gate.with_flags(flags))
 
-    def shows_bug(self, purpose: str) -> bool:
-        return self.gate.shows_bug(self.program, purpose)
+    def fails(self, purpose: str) -> bool:
+        return self.gate.fails(self.program, purpose)
 
     def trial(self, purpose: str) -> Trial:
-        def run(index: int) -> Outcome:
-            found = self.gate.runner.program(self.program, purpose, index)
-            return found.outcome if found else untried("it does not verify")
+        return self.gate.fate(self.program, purpose)
 
-        return trial(run, self.gate.target)
+
+@dataclass(frozen=True)
+class Tracer:
+    """The `Probe` that a `Diagnoser` is given."""
+
+    setup: Setup
+    folder: Path
+    purpose: str
+
+    @property
+    def flags(self) -> Sequence[str]:
+        return self.setup.oracle.flags
+
+    @property
+    def stage(self) -> str:
+        return self.setup.gate.target.signature.stage
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.folder))
+
+    def output(self, *flags: str) -> str:
+        return self.setup.gate.runner.run(self._request(flags)).outcome.output
+
+    def failing_output(self, *flags: str) -> str | None:
+        gate = self.setup.gate
+        tries = passes_needed(gate.target) if gate.target.is_flaky else 1
+        run = gate.failing_run(self._request(flags), tries)
+        return run.output if run else None
+
+    def _request(self, flags: Sequence[str]) -> Request:
+        build = self.setup.gate.build.with_flags([*self.flags, *flags])
+        return Request(self.setup.program, self.purpose, build, keeps_output=True)
+
+
+@dataclass(frozen=True)
+class WholeInput:
+    file: Written
+    """As the oracle takes it."""
+    gate: OracleGate
+    """With the input's own failure rate, and a time limit that lets a whole compile end."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +87,7 @@ class Finding:
     """What one diagnosis learned."""
 
     def facts(self) -> Mapping[str, Any]:
-        """Its part of `diagnosis` in result.json."""
+        """Its part of `diagnosis` in result.json, unless report/wording.py has that."""
         return {}
 
     def files(self) -> Mapping[str, str | bytes]:
@@ -68,20 +102,6 @@ class SimplerSetup(Finding):
 
 
 FindingT = TypeVar("FindingT", bound=Finding)
-
-
-class Surroundings(Protocol):
-    """What lies outside the reduced program and its compiler."""
-
-    def whole_input(self) -> Path | None:
-        """The user's program as the oracle takes it, if that is still to be had."""
-        ...
-
-    def oracle_with(self, **options: Any) -> AbstractContextManager[Oracle]:
-        """The user's oracle with other options, such as `toolchain`. Raises `SetupError`."""
-        ...
-
-    def source_lines(self, ops: Sequence[Op]) -> list[str]: ...
 
 
 @dataclass(frozen=True)
@@ -104,35 +124,31 @@ class Comparison:
 class Inquiry:
     given: Setup
     """The confirmed result, under the user's flags."""
-    folder: Path
-    """For files that findings refer to."""
-    jobs: int
-    allowance: Allowance
-    on_step: Callable[[Move], None]
-    note: Callable[[str], None]
-    surroundings: Surroundings
+    context: Context
+    original: Program
+    """As it was read, with its locations."""
+    whole_input: Callable[[], WholeInput | None]
+    """None if it is no longer to be had."""
+    oracle_with: Callable[..., AbstractContextManager[Oracle]]
+    """The user's oracle with other options, such as `toolchain`. Raises `SetupError`."""
     near_misses: tuple[NearMiss, ...] = ()
     may_search: bool = True
     """Whether other forms of the program may be reduced."""
     comparison: Comparison = Comparison()
-    tell: Callable[[str], None] = lambda text: None
-    """Shows progress. Unlike a note, it is not kept."""
     findings: tuple[Finding, ...] = ()
+    share: Deadline = field(default_factory=Deadline)
+    """The time of the diagnosis at hand."""
 
-    @property
-    def stop(self) -> threading.Event:
-        return self.allowance.stop
+    def announce(self, purpose: str) -> None:
+        self.context.events.step(Move(purpose))
 
-    def on_whole_input(self, runner: Runner, purpose: str) -> Trial | None:
-        """Its time does not count against the allowance."""
-        runner = replace(runner, abort=self.allowance.end)
-        with self.allowance.paused():
-            file = self.surroundings.whole_input()
-            return self.trial_of(file, WHOLE_INPUT, runner, purpose) if file else None
-
-    def trial_of(self, file: Path, content: str, runner: Runner, purpose: str) -> Trial:
-        """`content` stands for the file in the cache."""
-        return trial(partial(runner.file, file, content, purpose), self.given.gate.target)
+    def on_whole_input(self, build: Build, purpose: str) -> Trial | None:
+        """No answer can do without this, so its time does not count against the share."""
+        with self.share.paused():
+            if not (whole := self.whole_input()):
+                return None
+            build = build.with_policy(learned=whole.gate.build.policy.learned)
+            return whole.gate.under(build).fate(whole.file, purpose)
 
     def latest(self, kind: type[FindingT]) -> FindingT | None:
         return next((each for each in reversed(self.findings) if isinstance(each, kind)), None)

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oracles.errors import Unreadable
 from oracles.registry import can_split
-from reducer.engine.compiling.threads import Threads
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry, Setup
 from reducer.engine.diagnosis.pipeline import PURPOSE, NeededPasses
-from reducer.engine.search.reduction import Reduction
-from reducer.engine.search.steps import Move
-from reducer.errors import InputError, Stopped
+from reducer.engine.judging.searching import search
+from reducer.errors import InputError
 from reducer.formats.loading import load
 from reducer.formats.mlir import pipeline
 from reducer.ir import Program
@@ -30,6 +27,10 @@ class Part(Finding):
     kind: str
     setup: Setup
 
+    @property
+    def file(self) -> str:
+        return f"{self.kind}.mlir"
+
 
 def read_part(file: Path, setup: Setup) -> Program:
     folder = file.with_suffix(".parts")
@@ -38,15 +39,10 @@ def read_part(file: Path, setup: Setup) -> Program:
 
 
 def reduced_part(kind: str, setup: Setup, inquiry: Inquiry) -> Part:
-    def on_step(move: Move, improved: Program | None) -> None:
-        inquiry.on_step(Move(f"{kind}: {move.pass_name}"))
-
-    gate = setup.gate.under(setup.gate.runner)
-    reduction = Reduction(setup.program, gate, Threads(inquiry.jobs), inquiry.stop, on_step)
-    if inquiry.may_search:
-        with contextlib.suppress(Stopped):
-            reduction.run()
-    return Part(kind, Setup(reduction.best, gate))
+    gate = setup.gate.under(setup.gate.build)
+    if not inquiry.may_search:
+        return Part(kind, Setup(setup.program, gate))
+    return Part(kind, Setup(search(setup.program, gate, inquiry.context.aside(kind)).program, gate))
 
 
 def failing_pass(inquiry: Inquiry) -> Part | None:
@@ -55,16 +51,15 @@ def failing_pass(inquiry: Inquiry) -> Part | None:
     whole = (needed for _, needed in (found.pipelines if found else ()) if needed.is_whole)
     if not (passes := next((each for each in whole if len(each.stages) > 1), None)):
         return None
-    setup, entering = inquiry.simplest, inquiry.folder / "entering.mlir"
-    runner, before = setup.gate.runner, pipeline.render(passes.stages[:-1])
-    runner.spend(PURPOSE)
+    setup, entering = inquiry.simplest, inquiry.context.folder / "entering.mlir"
+    build, before = setup.gate.build, pipeline.render(passes.stages[:-1])
     try:
-        runner.files.toolchain.run_pipeline(runner.files.file(setup.program), before, entering)
+        setup.gate.runner.run_pipeline(build, build.files.file(setup.program), before, entering)
         entered = replace(setup, program=read_part(entering, setup))
     except (Unreadable, InputError):
         return None
     part = passes.with_stages(entered, passes.stages[-1:])
-    return reduced_part("failing-pass", part, inquiry) if part.shows_bug(PURPOSE) else None
+    return reduced_part("failing-pass", part, inquiry) if part.fails(PURPOSE) else None
 
 
 def short_pipeline(inquiry: Inquiry) -> Part | None:
@@ -76,16 +71,15 @@ def short_pipeline(inquiry: Inquiry) -> Part | None:
 def failing_part(inquiry: Inquiry) -> Part | None:
     """The one part that the compiler makes of the program and that fails alone in the same way."""
     setup = inquiry.simplest
-    runner = setup.gate.runner
-    if not can_split(setup.oracle) or runner.policy.hang:
+    build = setup.gate.build
+    if not can_split(setup.oracle) or build.policy.hang:
         return None
-    runner.spend("split")
-    parts = setup.oracle.split(runner.files.file(setup.program), inquiry.folder, runner.limits())
+    parts = setup.gate.runner.split(build, build.files.file(setup.program), inquiry.context.folder)
     for file, oracle in parts[:MOST_PARTS]:
         try:
-            part = Setup(read_part(file, setup), setup.gate.under(runner.with_oracle(oracle)))
+            part = Setup(read_part(file, setup), setup.gate.under(build.with_oracle(oracle)))
         except InputError:
             continue
-        if part.shows_bug("split"):
+        if part.fails("split"):
             return reduced_part("dispatch", part, inquiry)
     return None

@@ -8,7 +8,6 @@ from functools import partial
 
 from reducer.engine.diagnosis.inquiry import Inquiry, Setup, SimplerSetup
 from reducer.engine.search.lists import minimize
-from reducer.engine.search.steps import Move
 from reducer.formats.loading import format_of
 from reducer.formats.mlir import pipeline
 
@@ -65,7 +64,7 @@ def pipelines(setup: Setup) -> Iterator[Pipeline]:
 
 def _shortened(setup: Setup, passes: Pipeline) -> Pipeline:
     def holds(stages: list[pipeline.Stage]) -> bool:
-        return bool(stages) and passes.with_stages(setup, stages).shows_bug(PURPOSE)
+        return bool(stages) and passes.with_stages(setup, stages).fails(PURPOSE)
 
     return replace(passes, stages=minimize(passes.stages, holds))
 
@@ -73,7 +72,7 @@ def _shortened(setup: Setup, passes: Pipeline) -> Pipeline:
 def needed_passes(inquiry: Inquiry) -> NeededPasses | None:
     setup, found = inquiry.simplest, []
     for given in list(pipelines(setup)):
-        inquiry.on_step(Move(PURPOSE))
+        inquiry.announce(PURPOSE)
         needed = _shortened(setup, given)
         setup = needed.with_stages(setup, needed.stages)
         found.append((given, needed))

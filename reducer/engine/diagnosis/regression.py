@@ -14,12 +14,13 @@ import oracles
 from oracles import Outcome, Settings
 from oracles.diagnosis import PassCommand
 from oracles.flags import FILE_MARK
+from reducer.engine.compiling.budget import only_until
 from reducer.engine.compiling.files import CandidateFiles
+from reducer.engine.compiling.request import Written
 from reducer.engine.diagnosis.guilt import GuiltyPass
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry, Setup
 from reducer.engine.diagnosis.parts import read_part, reduced_part
 from reducer.engine.judging.gate import OracleGate
-from reducer.engine.search.steps import Move
 
 PURPOSE = "regression test"
 ENDS_NORMALLY = "the pass ends normally, and the fault lies in what it makes. Add CHECK lines"
@@ -43,10 +44,10 @@ def regression_test(inquiry: Inquiry) -> RegressionTest | None:
     guilty = inquiry.latest(GuiltyPass)
     if not (guilty and guilty.runs and (run := guilty.runs[0]).before):
         return None
-    file = inquiry.folder / f"test.{guilty.trace.form}"
+    file = inquiry.context.folder / f"test.{guilty.trace.form}"
     commands = inquiry.given.oracle.diagnoser().alone(run)
     for command in commands:
-        inquiry.on_step(Move(PURPOSE))
+        inquiry.announce(PURPOSE)
         header = f"// RUN: {command.tool} %s {shlex.join(command.arguments)}\n"
         if not (guilty.trace.failing and command.program):
             excuse = f"{command.tool} was not there" if guilty.trace.failing else ENDS_NORMALLY
@@ -56,7 +57,9 @@ def regression_test(inquiry: Inquiry) -> RegressionTest | None:
         if _shows_bug_alone(file, header, command, inquiry):
             return RegressionTest(file.name, file.read_text(encoding="utf-8"), ran=True)
     if commands:
-        inquiry.note(f"There is no {file.name}: alone, {run.name} does not fail in the same way.")
+        inquiry.context.events.note(
+            f"There is no {file.name}: alone, {run.name} does not fail in the same way."
+        )
     return None
 
 
@@ -65,15 +68,15 @@ def _shows_bug_alone(file: Path, header: str, command: PassCommand, inquiry: Inq
     words = (str(command.program), FILE_MARK, *command.arguments, "-o", os.devnull)
     gate = inquiry.given.gate
     with contextlib.closing(oracles.create("command", Settings(flags=words))) as oracle:
-        files = CandidateFiles(oracle.toolchain, "mlir", inquiry.folder)
-        runner = replace(gate.runner.with_oracle(oracle), files=files)
-        outcome = inquiry.trial_of(file, file.read_text(encoding="utf-8"), runner, PURPOSE).outcome
+        files = CandidateFiles(oracle.toolchain, "mlir", inquiry.context.folder)
+        alone = gate.under(replace(gate.build.with_oracle(oracle), files=files))
+        outcome = alone.fate(Written(file, file.read_text(encoding="utf-8")), PURPOSE).outcome
         # Another tool may put the errors of one failure in another order, or have other offsets.
         if not outcome.signature or _errors(outcome).isdisjoint(_errors(gate.outcome)):
             return False
         if file.suffix == ".mlir":
             target = replace(gate.target, signature=outcome.signature)
-            _reduce(file, header, OracleGate(runner, target, outcome), inquiry)
+            _reduce(file, header, replace(alone, target=target, outcome=outcome), inquiry)
         return True
 
 
@@ -85,11 +88,10 @@ def _reduce(file: Path, header: str, gate: OracleGate, inquiry: Inquiry) -> None
     setup = Setup(inquiry.given.program, gate)
     part = reduced_part(PURPOSE, replace(setup, program=read_part(file, setup)), inquiry)
     draft = file.with_stem("smaller")
-    gate.runner.files.readable(part.setup.program, draft)
+    gate.build.files.readable(part.setup.program, draft)
     text = f"{header}\n{draft.read_text(encoding='utf-8').strip()}\n"
     draft.write_text(text, encoding="utf-8")
     # The time may be up by now, and this one run decides whether the work is kept.
-    runner = replace(gate.runner, abort=inquiry.allowance.end)
-    runs = (runner.file(draft, text, PURPOSE, n) for n in range(2 * gate.target.patience))
-    if any(map(gate.target.matches, runs)):
-        draft.replace(file)
+    with only_until(inquiry.context.budget.end):
+        if gate.fails(Written(draft, text), PURPOSE):
+            draft.replace(file)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import bisect
 import enum
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,8 +11,7 @@ from oracles.diagnosis import Role, Switch, Trace
 from oracles.flags import group_flags
 from reducer.engine.diagnosis.inquiry import Setup
 from reducer.engine.diagnosis.pipeline import pipelines
-from reducer.engine.diagnosis.trial import Fate
-from reducer.faults import thread_pool
+from reducer.engine.judging.fate import Fate
 
 MOST_PASSES = 3
 """With more of them off, it is no longer a narrow workaround."""
@@ -52,14 +51,13 @@ class Bench:
 
     setup: Setup
     purpose: str
-    jobs: int
 
     def fate(self, remedy: Remedy) -> Fate:
         flags = remedy.applied(self.setup.oracle.flags)
         return self.setup.with_flags(flags).trial(self.purpose).fate
 
     def cures(self, remedy: Remedy) -> bool:
-        return self.fate(remedy) is Fate.PASSES
+        return self.fate(remedy) is Fate.CURED
 
     def switching(self, *switches: Switch) -> Remedy:
         words = tuple(word for switch in switches for word in switch.words)
@@ -77,8 +75,10 @@ class Bench:
             return
         clash = len(set(map(flag_name, together.add))) < len(together.add)
         if clash or self.fate(together) is not Fate.SAME:
-            yield from self.curing_switches(switches[: len(switches) // 2])
-            yield from self.curing_switches(switches[len(switches) // 2 :])
+            first, second = switches[: len(switches) // 2], switches[len(switches) // 2 :]
+            with self.setup.gate.runner.ahead(list, self.curing_switches(second)):
+                yield from self.curing_switches(first)
+                yield from self.curing_switches(second)
 
     def without(self, names: Sequence[str]) -> Remedy | None:
         diagnoser = self.setup.oracle.diagnoser()
@@ -111,14 +111,14 @@ class Bench:
 
         role = self.setup.oracle.diagnoser().role
         names = [name for name in names if role(name) is not Role.REQUIRED]
-        with thread_pool(self.jobs) as pool:
-            for start in range(0, len(names), self.jobs):
-                batch = names[start : start + self.jobs]
-                verdicts = zip(batch, pool.map(cures, batch), strict=True)
-                yield from (name for name, is_cure in verdicts if is_cure)
+        return itertools.compress(names, self.setup.gate.runner.each(cures, names))
 
     def curing_set(
-        self, trace: Trace, cures: Callable[[Remedy], bool], known: Sequence[str] = ()
+        self,
+        trace: Trace,
+        cures: Callable[[Remedy], bool],
+        known: Sequence[str] = (),
+        width: int | None = None,
     ) -> list[str]:
         """Passes that cure it together, where those `known` to be among them do not alone.
 
@@ -136,7 +136,7 @@ class Bench:
         while rest and len(chosen) < MOST_PASSES:
             # The last pass of the shortest run of them that cures it is needed.
             runs = [chosen + rest[:count] for count in range(1, len(rest))]
-            *rest, needed = rest[: bisect.bisect_left(runs, True, key=holds) + 1]
+            *rest, needed = rest[: self.setup.gate.runner.first_that(runs, holds, width) + 1]
             chosen.append(needed)
             if holds(chosen):
                 return chosen

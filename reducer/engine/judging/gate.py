@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from oracles import Outcome
-from reducer.engine.compiling.runner import Runner
+from reducer.engine.compiling import limits
+from reducer.engine.compiling.budget import until
+from reducer.engine.compiling.request import Build, Request, Subject
+from reducer.engine.compiling.runner import INVALID, Runner
 from reducer.engine.judging import variation
+from reducer.engine.judging.fate import Fate, Standard, Trial, fate_of
 from reducer.engine.judging.hangs import refuse_if_merely_large
-from reducer.engine.judging.target import HURRIED_MISS_RISK, LAST_MISS_RISK, MISS_RISK, Target
+from reducer.engine.judging.target import (
+    HURRIED_MISS_RISK,
+    LAST_MISS_RISK,
+    MEMORY_FAULTS,
+    MISS_RISK,
+    Target,
+)
 from reducer.engine.search.explore import Verdict
 from reducer.engine.search.order import op_count
 from reducer.engine.search.steps import Move
+from reducer.errors import Stopped
 from reducer.ir import Program
 
-DEADLINE_FACTOR, DEADLINE_SLACK = 1.5, 0.3
-"""A run that takes this much longer than the last failing one has most likely passed the bug."""
-MEMORY_FAULTS = ("SIGSEGV", "SIGBUS")
-"""These depend on what lies in memory, so they may come in some runs only."""
 SPOT_SAMPLES = 4
 """Runs that must all fail, to trust that a memory fault is steady."""
 RATE_HITS, RATE_SAMPLES = 3, 12
@@ -35,56 +42,102 @@ MANY_VARIANTS = 3
 """This many failures that differ in one place, and not by an op's kind, are taken for one."""
 
 
+class NothingFailed(Exception):
+    """No candidate had the bug, so our printing of the input may have lost it."""
+
+
 @dataclass
 class OracleGate:
+    """A bug under one build. `decide` serves the search, and `fate` every claim."""
+
     runner: Runner
+    build: Build
     target: Target
     outcome: Outcome
     """Of the best program."""
-    _back_offs: int = 0
-    _assumed: bool = False
+    assumed: bool = False
     """The target was widened on a guess."""
-    _stalled_on: str = ""
+    stalled_on: str = ""
+    """A failure of smaller programs that was nearly the target, and was not taken for it."""
+    unproven: Program | None = None
+    """The input as we print it, if that has not been seen to fail."""
+    _back_offs: int = 0
     _met: frozenset[str] = frozenset()
     """The other failures so far."""
 
-    def under(self, runner: Runner) -> OracleGate:
+    def under(self, build: Build) -> OracleGate:
         """A gate of its own for the same bug."""
-        return OracleGate(runner, self.target, self.outcome)
+        return OracleGate(self.runner, build, self.target, self.outcome)
+
+    def with_flags(self, flags: Sequence[str]) -> OracleGate:
+        return self.under(self.build.with_flags(flags))
 
     @property
     def rough(self) -> bool:
         return self.target.signature.kind in ("hang", "mismatch")
 
+    @property
+    def _hurry(self) -> float | None:
+        """None where a run's time says nothing of how far it has come."""
+        if self.build.oracle.smaller_is_faster and not self.build.policy.hang:
+            return limits.past_the_failure(self.outcome)
+        return None
+
+    def fate(self, subject: Subject, purpose: str, patience: float | None = None) -> Trial:
+        """What becomes of the bug in `subject`. `patience` is a shorter limit than the build's."""
+        compares = self.target.signature.kind == "mismatch" and self.build.oracle.runs
+        standard = Standard(self.build.policy.hang, compares)
+        request = Request(subject, purpose, self.build, hurry=patience)
+        runs = [self.runner.run(request).outcome]
+        while not (tried := fate_of(runs, self.target, standard)):
+            # After one whole pass, a repeat has done its work once it is past the failure.
+            passed = next((each for each in runs if each.status == "passed"), None)
+            hurry = self._hurry if passed and not self.build.oracle.runs else None
+            run = self.runner.run(replace(request, repeat=len(runs), hurry=hurry or patience))
+            runs.append(passed if passed and hurry and run.guess else run.outcome)
+        return tried
+
+    def fails(self, subject: Subject, purpose: str) -> bool:
+        """Whether it has the bug. A no is as sure as `fate` makes it."""
+        return self.fate(subject, purpose).fate is Fate.SAME
+
+    def shows_bug(self, candidate: Program, purpose: str) -> bool:
+        """As the search would decide. A no is cheaper than that of `fails`, and backs no claim."""
+        return self.decide(candidate, Move(purpose), None, hurry=False).kept
+
+    def failing_run(self, request: Request, tries: int) -> Outcome | None:
+        """The first of so many runs that shows the bug itself, and no mere sign of it."""
+        runs = (self.runner.run(replace(request, repeat=index)).outcome for index in range(tries))
+        return next(filter(self.target.matches, runs), None)
+
     def decide(
         self, candidate: Program, move: Move, cancel: threading.Event | None, hurry: bool
     ) -> Verdict:
-        deadline = None
-        if hurry and self.runner.oracle.smaller_is_faster and not self.runner.policy.hang:
-            deadline = DEADLINE_FACTOR * self.outcome.seconds + DEADLINE_SLACK
+        try:
+            with until(cancel):
+                return self._decide(candidate, move, hurry)
+        except Stopped:
+            if cancel and cancel.is_set():
+                return Verdict(False, guess=True)
+            raise
+
+    def _decide(self, candidate: Program, move: Move, hurry: bool) -> Verdict:
+        seconds = self._hurry if hurry else None
+        request = Request(candidate, move.pass_name, self.build, 0, seconds, move.renames)
         samples: list[Outcome] = []
         excused: list[Outcome] = []
         guess = hurry and self.target.is_flaky and move.about is not None
         risk = MISS_RISK if move.about is None else HURRIED_MISS_RISK if hurry else LAST_MISS_RISK
         while True:
-            run = self.runner.program(
-                candidate,
-                move.pass_name,
-                len(samples) + len(excused),
-                cancel=cancel,
-                deadline=deadline,
-                names_matter=move.renames,
-            )
-            if not run:
+            run = self.runner.run(replace(request, repeat=len(samples) + len(excused)))
+            if run.outcome is INVALID:
                 return Verdict(False)
             if self._is_new(run.outcome):
                 excused.append(run.outcome)
                 continue
             samples.append(run.outcome)
             guess |= run.guess
-            is_cancelled = run.outcome.status == "cancelled"
-            kept = False if is_cancelled else self.target.verdict(samples, risk)
-            if kept is not None:
+            if (kept := self.target.verdict(samples, risk)) is not None:
                 others = tuple(filter(self.target.is_other_failure, excused + samples))
                 is_sure = not run.guess and self.target.verdict(samples, LAST_MISS_RISK) is not None
                 return Verdict(kept, run.outcome, guess and not (kept or is_sure), others)
@@ -100,9 +153,6 @@ class OracleGate:
         self._met |= {outcome.signature.exact}
         return is_new
 
-    def shows_bug(self, candidate: Program, purpose: str) -> bool:
-        return self.decide(candidate, Move(purpose), None, hurry=False).kept
-
     def accept(self, candidate: Program, verdict: Verdict) -> None:
         if verdict.outcome and self.target.matches(verdict.outcome):
             self.outcome = verdict.outcome
@@ -110,29 +160,18 @@ class OracleGate:
             self.target = self.target.with_by_products(verdict.others)
 
     def review(self, best: Program) -> None:
-        if self.runner.policy.hang:
-            refuse_if_merely_large(best, self.runner)
+        if best is self.unproven:
+            raise NothingFailed
+        if self.build.policy.hang:
+            refuse_if_merely_large(best, self.runner, self.build)
 
     def samples(self, program: Program, count: int, enough: float = math.inf) -> list[Outcome]:
         """`count` runs, or fewer once `enough` of them have shown the bug."""
         outcomes: list[Outcome] = []
         while len(outcomes) < count and sum(map(self.target.matches, outcomes)) < enough:
-            if not (run := self.runner.program(program, "sample", len(outcomes))):
-                break
-            outcomes.append(run.outcome)
+            request = Request(program, "sample", self.build, len(outcomes))
+            outcomes.append(self.runner.run(request).outcome)
         return outcomes
-
-    def doubts(self) -> Iterator[str]:
-        if self._assumed:
-            yield (
-                "Smaller programs failed in several ways that were nearly the same, and these were "
-                "taken for one bug. If they are not, say what must stay with --match."
-            )
-        if self._stalled_on:
-            yield (
-                f"The result may be larger than it need be. Smaller programs failed in nearly the "
-                f"same way: {self._stalled_on}. If that is the same bug, use --match."
-            )
 
     def reconsider(
         self, trail: Sequence[Program], others: Sequence[Outcome] = ()
@@ -142,12 +181,12 @@ class OracleGate:
 
     def _unstall(self, best: Program, others: Sequence[Outcome]) -> bool:
         """Widens the target if the search is stuck on failures that are only worded otherwise."""
-        before, self._stalled_on = self.target, ""
+        before, self.stalled_on = self.target, ""
         distinct = {each.signature: each for each in others}.values()
         variants = [each for each in distinct if variation.is_variant(before, each, best)]
         if not variants or best.graph.derived(op_count) <= FEW_OPS:
             return False
-        self.target = variation.remeasured(before, best, self.runner)
+        self.target = variation.remeasured(before, best, self.runner, self.build)
         if self.target != before:
             return True
         for variant in variants:
@@ -157,9 +196,9 @@ class OracleGate:
                 self.target = wider
                 return True
             if sum(map(wider.matches, variants)) >= MANY_VARIANTS:
-                self.target, self._assumed = wider, True
+                self.target, self.assumed = wider, True
                 return True
-        self._stalled_on = next(each.signature.exact for each in variants if each.signature)
+        self.stalled_on = next(each.signature.exact for each in variants if each.signature)
         return False
 
     def _reconsider_rate(self, trail: Sequence[Program]) -> Program | None:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from reducer.engine.compiling.runner import HANG_MARGIN, Runner
+from reducer.engine.compiling.limits import HANG_MARGIN
+from reducer.engine.compiling.request import Build, Request
+from reducer.engine.compiling.runner import Runner
 from reducer.engine.search.places import Place
 from reducer.errors import DoesNotFail
 from reducer.ir import Program
 from reducer.passes.cutting.liveness import CutMode
 
+PURPOSE = "hang check"
 SHARE_OF_LIMIT = 0.5
 """Halves that together take less than this of the limit cannot explain the whole."""
 GRACE = 3
 """The whole may take this many times what its halves do, and still be merely large."""
 
 
-def refuse_if_merely_large(program: Program, runner: Runner) -> None:
+def refuse_if_merely_large(program: Program, runner: Runner, build: Build) -> None:
     """Takes a program that halving cannot cut further.
 
     If its halves together need much of the limit, the whole is given time in proportion.
@@ -28,15 +29,15 @@ def refuse_if_merely_large(program: Program, runner: Runner) -> None:
     seconds = 0.0
     for part in (ops[: len(ops) // 2], ops[len(ops) // 2 :]):
         half = place.keeping(program, part)() if len(ops) > 8 else None
-        run = half and runner.program(half, "hang check")
+        run = half and runner.run(Request(half, PURPOSE, build))
         if not run or run.outcome.status != "passed":
             return
         seconds += run.outcome.seconds
-    if seconds < SHARE_OF_LIMIT * runner.policy.seconds:
+    if seconds < SHARE_OF_LIMIT * build.policy.seconds:
         return
-    patient = replace(runner, policy=replace(runner.policy, hang=GRACE * seconds / HANG_MARGIN))
-    run = patient.program(program, "hang check")
-    if run and run.outcome.status == "passed":
+    patient = build.with_policy(hang=GRACE * seconds / HANG_MARGIN)
+    run = runner.run(Request(program, PURPOSE, patient))
+    if run.outcome.status == "passed":
         raise DoesNotFail(
             f"This is no hang: the time grows with the program's size. {len(ops)} of its ops "
             f"compile in {run.outcome.seconds:.1f} s, and their two halves in {seconds:.1f} s "

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from oracles import Outcome
 from oracles.signatures import RUNNING
+from reducer.engine.compiling.request import Build, Request, Written
 from reducer.engine.compiling.runner import Runner
-from reducer.engine.judging.gate import MEMORY_FAULTS
-from reducer.engine.judging.target import Target
+from reducer.engine.judging.target import MEMORY_FAULTS, Target
 from reducer.errors import DoesNotFail, MachineTrouble, ReduceError
 
 PURPOSE = "baseline"
@@ -19,6 +19,8 @@ DOUBT_SAMPLES, INPUT_SAMPLES = 2, 9
 """Runs to notice that the input's failure varies, and then to find its commonest."""
 CLEAR_LEAD, MOST_INPUT_SAMPLES = 2, 27
 """A close race between two failures is sampled until one leads."""
+CHEAP_SECONDS, CHEAP_SAMPLES = 1.0, 3
+"""A crash that comes this quickly is run so often, in case the model's is flaky."""
 TRACELESS_SAMPLES = 6
 """A memory fault can also break the printing of its own stack trace, in some runs only."""
 
@@ -34,18 +36,23 @@ class Input:
     file: Path
     label: str
     runner: Runner
-    number: int = 0
-    """Its place among the programs that the user's input holds."""
+    build: Build
+    content: str = "input 0"
+    """It stands for the file in the journal."""
+
+    @property
+    def written(self) -> Written:
+        return Written(self.file, self.content, is_whole=True)
 
     def run(self, index: int) -> Outcome:
-        return self.runner.file(self.file, f"input {self.number}", PURPOSE, index)
+        return self.runner.run(Request(self.written, PURPOSE, self.build, index)).outcome
 
     def sample(self, persist: bool = True) -> list[Outcome]:
         """Runs until it fails, or is taken not to."""
         samples = [self.run(0)]
         while (
             persist
-            and not self.runner.policy.hang
+            and not self.build.policy.hang
             and samples[-1].status == "passed"
             and len(samples) < FIRST_TRIES
             and sum(each.seconds for each in samples) < FIRST_TRIES_SECONDS
@@ -54,7 +61,7 @@ class Input:
         return samples
 
     def require_failure(self, samples: list[Outcome]) -> None:
-        last, policy, name = samples[-1], self.runner.policy, self.runner.oracle.name
+        last, policy, name = samples[-1], self.build.policy, self.build.oracle.name
         refusal = MachineTrouble if last.shortage else ReduceError
         if last.status == "setup":
             raise refusal(f"{name} could not run on {self.label}. {last.advice}")
@@ -80,7 +87,7 @@ class Input:
             what = "gives no output that --match finds" if policy.match else what
             tries = f" ({len(samples)} runs)" if len(samples) > 1 else ""
             advice = "that --toolchain and the flags after `--` are those of the failing run."
-            oracle = self.runner.oracle
+            oracle = self.build.oracle
             if oracle.can_run and not (oracle.runs or policy.hang or policy.match):
                 raise DoesNotFail(
                     f"{self.label} compiles under {name}{tries}, so it does not fail there. "
@@ -104,6 +111,8 @@ class Input:
             samples.append(self.run(1))
             while len(samples) < TRACELESS_SAMPLES and _is_traceless(samples):
                 samples.append(self.run(len(samples)))
+        if Target.of(samples).is_crash and samples[-1].seconds < CHEAP_SECONDS:
+            samples += [self.run(index) for index in range(len(samples), CHEAP_SAMPLES)]
         if Target.of(samples).is_flaky:
             samples += [self.run(index) for index in range(len(samples), INPUT_SAMPLES)]
             while (

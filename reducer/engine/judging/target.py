@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from oracles import Outcome, Signature
+from oracles.outcome import is_named
 from oracles.signatures.likeness import covers, generalized
 
 MISS_RISK = 0.1
@@ -22,6 +22,8 @@ UNSURPRISING = 0.2
 """Clean runs that were this likely for the best program do not show that a candidate is worse."""
 MOST_TRIES = 12
 """Every rejected candidate costs this many runs, so a very rare bug is missed more often."""
+MEMORY_FAULTS = ("SIGSEGV", "SIGBUS")
+"""These depend on what lies in memory, so they may come in some runs only."""
 AMPLE_SEVERITY = 50.0
 """An error this many times the tolerance is no rounding, however large the input's was."""
 
@@ -43,8 +45,8 @@ def _share_a_call(first: Signature, second: Signature) -> bool:
 
 def _runs_into(first: Signature, second: Signature) -> bool:
     """Whether the innermost frame of `first` that has a name makes the same call in `second`."""
-    calls = (pair for pair in pairwise(first.frames) if "+0x" in pair[0] and "+0x" not in pair[1])
-    has_unnamed_top = bool(first.frames) and "+0x" in first.frames[0]
+    calls = (pair for pair in pairwise(first.frames) if not is_named(pair[0]) and is_named(pair[1]))
+    has_unnamed_top = bool(first.frames) and not is_named(first.frames[0])
     return has_unnamed_top and next(calls, None) in set(pairwise(second.frames))
 
 
@@ -118,6 +120,11 @@ class Target:
     def is_flaky(self) -> bool:
         return self.hits_needed > 1
 
+    @property
+    def is_crash(self) -> bool:
+        """An error that the compiler meant to give comes every time. A crash may not."""
+        return self.signature.kind in ("signal", "check")
+
     def matches(self, outcome: Outcome) -> bool:
         if outcome.status != "failed" or not outcome.signature or outcome.severity < self.severity:
             return False
@@ -163,14 +170,6 @@ class Target:
         ]
         rival = sum(map(Target.of(others).matches, others)) if others else 0
         return sum(map(self.matches, samples)) - rival
-
-    @property
-    def patience(self) -> int:
-        """How many runs it takes, at worst, to see the bug in a program that has it."""
-        if not self.is_flaky:
-            return 1
-        rate = min(max(self.rate, 0.05), 0.7)
-        return min(math.ceil(math.log(MISS_RISK) / math.log(1 - rate)), MOST_TRIES)
 
     def verdict(self, samples: Sequence[Outcome], risk: float = MISS_RISK) -> bool | None:
         """A sequential test. None while more runs are needed.

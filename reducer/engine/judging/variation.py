@@ -8,6 +8,7 @@ from dataclasses import replace
 from oracles import Outcome, Signature
 from reducer.dialects.names import known_as
 from reducer.dialects.structure import ENTRY_NAME
+from reducer.engine.compiling.request import Build, Request
 from reducer.engine.compiling.runner import Runner
 from reducer.engine.judging.target import Target
 from reducer.faults import guarded
@@ -21,22 +22,25 @@ QUOTED_NAME = re.compile(r"""(['"`])[A-Za-z_][\w$/()-]*\1""")
 """It may come from a location, or be made from a symbol. An op's name has a dot in it."""
 
 
-def measured(target: Target, program: Program, runner: Runner) -> Target:
+def measured(target: Target, program: Program, runner: Runner, build: Build) -> Target:
     """`target` without the names of `program`. It costs a compile only if it may hold one."""
+    return remeasured(target, program, runner, build) if may_hold_names(target, program) else target
+
+
+def may_hold_names(target: Target, program: Program) -> bool:
     message = target.signature.message
     if target.signature.kind not in ("diagnostic", "check"):
-        return target
+        return False
     names = {*_symbols(program), *(value.name for value in _named_values(program))}
-    if names.isdisjoint(WORD.findall(message)) and not QUOTED_NAME.search(message):
-        return target
-    return remeasured(target, program, runner)
+    return not names.isdisjoint(WORD.findall(message)) or bool(QUOTED_NAME.search(message))
 
 
-def remeasured(target: Target, program: Program, runner: Runner) -> Target:
+def remeasured(target: Target, program: Program, runner: Runner, build: Build) -> Target:
     """`target` without whatever changes when `program` is given other names and numbering."""
-    other = guarded(PURPOSE, lambda: _disguised(program))
-    run = other and runner.program(other, PURPOSE, names_matter=True)
-    return allowing(target, run.outcome, program) if run else target
+    if not (other := guarded(PURPOSE, lambda: _disguised(program))):
+        return target
+    run = runner.run(Request(other, PURPOSE, build, names_matter=True))
+    return allowing(target, run.outcome, program)
 
 
 def allowing(target: Target, outcome: Outcome, program: Program) -> Target:

@@ -34,7 +34,8 @@ def by_kind(program: Program) -> dict[str, list[Op]]:
     return dict(sorted(kinds.items(), key=lambda entry: len(entry[1])))
 
 
-def _look(op: Op) -> Hashable:
+def look(op: Op) -> Hashable:
+    """Its kind, attributes and types. Ops with the same are copies."""
     return known_as(op), op.attrs.text, tuple(value.type for value in (*op.operands, *op.results))
 
 
@@ -58,16 +59,28 @@ def key_ops(result: Program, original: Program, suspects: Sequence[int] = ()) ->
     return plain[:1] + flows[:1]
 
 
+def holders(graph: Graph, op: Op) -> list[Op]:
+    """The loops and other working ops that `op` lies in, innermost first."""
+    return [each for each in graph.ancestors(op) if counts(each) and each.symbol is None]
+
+
 def ever_wider(result: Program, key: Op, original: Program) -> Iterator[list[Op]]:
-    """Ops of `original`: the copies of `key`, all of its kind, and all of any kind in `result`."""
-    kinds = by_kind(original)
+    """Ops of `original`: the copies of `key`, all of its kind, and all of any kind in `result`.
+
+    Where the result could not do without the loops around `key`, copies in such loops come first.
+    """
+    graph, kinds = original.graph, by_kind(original)
     same_kind = kinds[known_as(key)]
-    source = original.graph.op_by_uid.get(key.origin)
-    copies = [op for op in same_kind if source and _look(op) == _look(source)]
+    source = graph.op_by_uid.get(key.origin)
+    copies = [op for op in same_kind if source and look(op) == look(source)]
+    held_alike = []
+    if source and holders(result.graph, key):
+        nest = list(map(look, holders(graph, source)))
+        held_alike = [op for op in copies if list(map(look, holders(graph, op))) == nest]
     peers = (op for op in working_ops(result.graph) if (op.name in FLOWS) == (key.name in FLOWS))
     all_kinds = [op for kind in dict.fromkeys(map(known_as, peers)) for op in kinds.get(kind, ())]
     size = 0
-    for ops in (copies, same_kind, all_kinds):
+    for ops in (held_alike, copies, same_kind, all_kinds):
         if len(ops) > size:
             size = len(ops)
             yield ops
@@ -81,11 +94,36 @@ def without(program: Program, origins: Collection[int], mode: CutMode = PLAIN) -
         left = [graph.op_by_uid[op.uid] for op in rest.graph.ops if op.origin in origins]
         if not left:
             return rest
-        holders = (each for op in left for each in graph.ancestors(op) if each not in gone)
-        if not (holder := next(filter(counts, holders), None)):
+        outer = (each for op in left for each in graph.ancestors(op) if each not in gone)
+        if not (holder := next(filter(counts, outer), None)):
             break
         gone.append(holder)
     return None
+
+
+def bypassed(program: Program, origins: Collection[int]) -> Program | None:
+    """With those ops' users given an operand of theirs. None unless each has one that fits."""
+    gone, rewire = [op for op in program.graph.ops if op.origin in origins], {}
+    for op in gone:
+        for result in op.results:
+            like = [value for value in op.operands if value.type.bare == result.type.bare]
+            if not like:
+                return None
+            rewire[result] = like[0]
+    rest = cut(program, gone, rewire=rewire) if rewire else None
+    return rest if rest and not any(op.origin in origins for op in rest.graph.ops) else None
+
+
+def without_arguments(program: Program, origins: Collection[int]) -> Program | None:
+    """With constants in the place of those arguments of its entry functions."""
+    changed = {}
+    for function in program.graph.entries:
+        first, *others = function.blocks
+        gone = [value for value in first.arguments if value.origin in origins]
+        kept = tuple(value for value in first.arguments if value.origin not in origins)
+        block = replace(first, arguments=kept, ops=(hole((), gone), *first.ops))
+        changed[function.uid] = [replace(function, regions=((block, *others),))]
+    return cut(program.with_root(replace_ops(program.root, changed)), mode=CutMode(constants=True))
 
 
 def severed(program: Program, ops: Collection[Op], mode: CutMode = PLAIN) -> Program | None:

@@ -9,7 +9,7 @@ import reducer
 from oracles import Oracle, Outcome, SetupError, Signature
 from oracles.diagnosis import Diagnoser, PassCommand, PassRun, Role, Switch, Trace
 from reducer import Options
-from reducer.api import diagnosing
+from reducer.stages import proving
 
 BUG, OTHER = Signature("diagnostic", "the planted bug"), Signature("diagnostic", "another bug")
 MODEL = """func.func @main(%x: tensor<16xf32>) -> tensor<16xf32> {
@@ -197,7 +197,7 @@ class Endless(Standin):
 
 
 def test_a_diagnosis_that_runs_out_of_time_costs_only_itself(monkeypatch):
-    monkeypatch.setattr(diagnosing, "LEAST_SECONDS", 3)
+    monkeypatch.setattr(proving, "LEAST_SECONDS", 2)
     result = reduced(Endless(lambda *_: False, ("--level=3",)))
     assert (result.status, result.flags["unnecessary"]) == ("reduced", ["--level=3"])
     assert "guilty pass" in result.diagnosis["unfinished"] and "report.md" in result.bundle

@@ -58,7 +58,7 @@ def history(tmp_path, monkeypatch):
     monkeypatch.setattr(oracles.registry, "_factory", lambda name: Standin)
     monkeypatch.chdir(tmp_path)
 
-    def reduced(letters):
+    def reduced(letters, is_listing_whole=True):
         folders = {f"1.{n}": tmp_path / f"1.{n}-{kind.lower()}" for n, kind in enumerate(letters)}
         for folder in folders.values():
             folder.mkdir()
@@ -69,7 +69,9 @@ def history(tmp_path, monkeypatch):
             return folders[release.version]
 
         line = [releases.Release("standin", version) for version in folders]
-        monkeypatch.setattr(releases, "published", lambda *_: line)
+        monkeypatch.setattr(
+            releases, "published", lambda *_: releases.Listing(line, is_listing_whole)
+        )
         monkeypatch.setattr(releases, "installed", installed)
         options = Options(toolchain=folders[f"1.{letters.index('B')}"], jobs=1)
         reducer.reduce(MODEL, "standin", out="out", options=options)
@@ -96,6 +98,22 @@ def test_all_releases_are_bisected(history, letters, note):
     for each in found["releases"]:
         assert each["verdict"] == verdicts.get(letters[int(each["version"][2:])].lower(), "cannot tell")  # fmt: skip
     assert len(found["releases"]) <= 12
+
+
+def test_no_release_is_called_the_newest_after_a_failed_request(history):
+    history(".Bb", is_listing_whole=False)
+    note = reducer.diagnose("out", releases="all").diagnosis["releases_note"]
+    assert note.startswith("Broke after 1.0, by 1.1, still in 1.2. ")
+    assert "newest" not in note and "request to the package index failed" in note
+
+
+def test_what_another_build_found_is_not_kept(history):
+    history("Bb")
+    assert reducer.Result.load("out").diagnosis["cause"] == "confirmed"
+    found = reducer.diagnose("out", options=Options(toolchain="1.1-b", diagnose=False))
+    assert (found.versions, found.diagnosis["cause"]) == ({"standin": "1.1"}, "unconfirmed")
+    assert "another build (standin 1.0)" in found.diagnosis["explanation"]
+    assert "workarounds" not in found.diagnosis
 
 
 def test_the_users_own_environments_are_tried_without_a_download(history, monkeypatch):

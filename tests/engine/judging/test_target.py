@@ -65,15 +65,19 @@ def test_a_pass_counts_by_how_seldom_the_input_passed():
     assert never.is_flaky and never.verdict([PASSED]) is False
 
 
+def runs_to_reject(target, outcome):
+    return next(count for count in range(1, 99) if target.verdict([outcome] * count) is False)
+
+
 def test_a_rarer_bug_gets_more_tries_up_to_a_limit():
-    often, seldom, hardly = (Target.of([failed(BUG), *[PASSED] * n]).patience for n in (1, 3, 99))
+    targets = (Target.of([failed(BUG), *[PASSED] * count]) for count in (1, 3, 99))
+    often, seldom, hardly = (runs_to_reject(each, PASSED) for each in targets)
     assert often < seldom < hardly == MOST_TRIES
 
 
 def test_the_inputs_other_failures_say_less_than_a_pass():
     target = Target.of([failed(BUG), failed(BUG), failed(OTHER), PASSED])
-    assert target.verdict([failed(OTHER)] * target.patience) is None
-    assert target.verdict([failed(OTHER)] * target.patience * 2) is False
+    assert runs_to_reject(target, failed(OTHER)) > 2 * runs_to_reject(target, PASSED)
 
 
 def test_only_a_flaky_crash_may_vary_in_its_top_frame():

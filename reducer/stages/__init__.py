@@ -1,0 +1,1 @@
+"""One reduction from start to end. `run.py` lists the stages."""

@@ -1,0 +1,149 @@
+"""The last stages: the repro in the user's framework, and the report with its bundle."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from oracles import Limits, Oracle
+from oracles import names as oracle_names
+from oracles.environment import program_folders
+from oracles.options import Takes, declared
+from oracles.process import Finished
+from reducer import frameworks
+from reducer.digests import file_digest
+from reducer.engine.compiling.budget import deadline, stop_if_told
+from reducer.engine.compiling.context import Context
+from reducer.engine.compiling.request import Command, Request, Written
+from reducer.engine.search.steps import Move
+from reducer.frameworks import Reduced, ReproChecks, ScriptRun
+from reducer.options import Options
+from reducer.report.bundle import write_bundle
+from reducer.report.evidence import Evidence
+from reducer.stages.checking import tries
+from reducer.stages.state import Checked, State, result_of
+
+REPRO = "Python repro"
+
+
+def search_path(oracle: Oracle, toolchain: Path | None) -> tuple[Path, ...]:
+    """The PATH on which the repro script finds the very compiler that was reduced against."""
+    return (
+        *(program.parent for program in oracle.programs()),
+        *(program_folders(toolchain) if toolchain else ()),
+        *(Path(folder).absolute() for folder in os.get_exec_path()),
+        Path(sys.executable).parent,
+    )
+
+
+def option_words(oracle: str, options: Options) -> Iterator[str]:
+    """Those that describe the failure, for the command line. Each file has its own inputs."""
+    yield from ("--oracle", oracle)
+    for name, each in declared(Options).items():
+        value, spelling = getattr(options, name), each.spelling.split()[0]
+        is_default = not value or value == getattr(Options, name)
+        if name in ("flags", "inputs") or not each.of_case or is_default:
+            continue
+        if each.takes is Takes.SWITCH:
+            yield spelling.partition("/")[0]
+        elif each.takes is Takes.WORDS:
+            yield from (f"{spelling}={word}" for word in value)
+        elif each.takes is Takes.SIZE:
+            yield f"{spelling}={value:.0f}B"
+        else:
+            yield f"{spelling}={value}"
+    yield from ("--", *map(os.fspath, options.flags)) if options.flags else ()
+
+
+def _runs_to_see_it(checked: Checked) -> int:
+    return tries(checked.gate) if checked.gate.target.is_flaky else 1
+
+
+def _content(folder: Path) -> str:
+    return " ".join(map(file_digest, sorted(filter(Path.is_file, folder.iterdir()))))
+
+
+def python_repro(state: State, context: Context) -> State:
+    if not (checked := state.checked):
+        return state
+    context.events.step(Move(REPRO))
+    runner, build, result = context.runner, checked.gate.build, result_of(state)
+    options, runs = state.case.options, _runs_to_see_it(checked)
+    assert checked.outcome.signature is not None
+
+    def shows_bug(file: Path) -> bool:
+        request = Request(Written(file, _content(file.parent)), REPRO, build)
+        return checked.gate.failing_run(request, runs) is not None
+
+    def evaluate(file: Path) -> Sequence[Any] | None:
+        return runner.evaluate(build.with_oracle(checked.oracle), file, REPRO)
+
+    def run(script: ScriptRun) -> Finished:
+        command = Command(
+            [script.python, script.file],
+            script.file.parent,
+            script.env,
+            script.seconds or build.policy.seconds * tries(checked.gate),
+            calls=lambda finished: int(script.compiles),
+            # A flaky script is run again, and what one that compiles nothing writes is wanted.
+            content=f"{_content(script.file.parent)} {script.env}"
+            if script.compiles and runs == 1
+            else "",
+        )
+        return runner.execute(command, REPRO, build)
+
+    reduced = Reduced(
+        checked.program,
+        state.folder.path / result.reduced,
+        checked.oracle,
+        checked.outcome.signature,
+        (result.flags or {}).get("unnecessary", ()),
+        options.hang,
+        options.match,
+        runs,
+    )
+    checks = ReproChecks(shows_bug, evaluate, run)
+    return replace(state, python=frameworks.python_repro(reduced, checks))
+
+
+def report(state: State, context: Context) -> State:
+    if not state.checked:
+        return state
+    context.events.step(Move("report"))
+    stop_if_told()
+    bundle = write_bundle(_evidence(state, context), result_of(state), state.folder)
+    return replace(state, bundle=bundle)
+
+
+def _evidence(state: State, context: Context) -> Evidence:
+    checked, case, options = state.checked, state.case, state.case.options
+    assert checked is not None and state.start is not None
+    label, name, policy = case.source.label, checked.oracle.name, checked.gate.build.policy
+    toolchain = Path(options.toolchain) if options.toolchain else None
+    words = option_words(name, case.source.options_for(name, options))
+    by_origin = {op.origin: op for op in checked.program.graph.ops}
+    passing = result_of(state).passing_name
+    has_passing = checked.passing or (state.stored and (state.folder.path / passing).is_file())
+    return Evidence(
+        checked.program,
+        case.program,
+        checked.oracle,
+        checked.outcome,
+        blamed=next((by_origin[uid] for uid in state.start.suspects if uid in by_origin), None),
+        passing=passing if has_passing else None,
+        hang=options.hang,
+        match=options.match,
+        tries=_runs_to_see_it(checked),
+        limits=Limits(policy.seconds * tries(checked.gate), policy.memory, deadline()),
+        count_call=lambda: context.runner.count("repro script", 1),
+        note=context.events.note,
+        search_path=search_path(checked.oracle, toolchain),
+        source=Path(label) if os.path.exists(label) else case.input.file,
+        toolchains=(toolchain,) if toolchain else (),
+        options=tuple(words) if name in oracle_names() else (),
+        python=state.python,
+    )
