@@ -37,7 +37,7 @@ def test_help(command):
 
 def test_a_proto_is_rewritten():
     module = proto.unwrap(PROTO.read_bytes())
-    assert proto.module_span(proto.for_old_readers(module, module))
+    assert proto.module_span(proto.for_old_readers(module))
 
 
 def test_a_night_with_the_installed_jaxlib(tmp_path):

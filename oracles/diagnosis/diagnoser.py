@@ -132,10 +132,6 @@ class Diagnoser:
     source_line_advice: str = ""
     """A sentence on how to make a framework put source lines into its programs."""
 
-    def error_words(self, signature: Signature, output: str) -> str:
-        """The error for a title, with its code as printed. Empty leaves it to the general rule."""
-        return ""
-
     def error_page(self, signature: Signature) -> str:
         """The address of the manual's page for this error, if it has one."""
         return ""

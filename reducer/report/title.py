@@ -118,8 +118,6 @@ def _function(signature: Signature) -> str:
 def _error(evidence: Evidence, signature: Signature, output: str) -> str:
     if signature.kind in ("hang", "mismatch"):
         return ""
-    if own := evidence.oracle.diagnoser().error_words(signature, output):
-        return own
     if signature.kind == "signal":
         return " in ".join(filter(None, (signature.code, _function(signature))))
     words = error_words(signature, output, evidence.match)

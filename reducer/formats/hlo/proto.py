@@ -60,16 +60,13 @@ def wrap(module: bytes) -> bytes:
     return BytesValue(value=module).SerializeToString()  # Both have it in field 1.
 
 
-def for_old_readers(
-    data: bytes, original: bytes | None = None, *, old_groups_only: bool = False
-) -> bytes:
+def for_old_readers(data: bytes, *, old_groups_only: bool = False) -> bytes:
     """The same module in a form that old and new releases of XLA read alike.
 
     Equal modules give equal bytes. Replica groups are written in the old field, and unless
     `old_groups_only` also stay in the newer ones.
     """
     module = parse(data)
-    old_groups_only |= original is not None and not has_compact_groups(original or b"")
     try:
         _renumber(module)
         _inline_payloads(module)
