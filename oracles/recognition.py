@@ -100,10 +100,6 @@ class Model(Protocol):
     of the toolchain, and raises `Unreadable` if that refuses the model.
     """
 
-    def copy(self, folder: Path, stem: str) -> Model:
-        """Call this first. The other methods need a model that is ours."""
-        ...
-
     def upgrades(self, folder: Path, stem: str) -> Iterator[tuple[str, Model]]:
         """It in newer versions of its language, each with a name such as "opset 17"."""
         ...
@@ -115,10 +111,6 @@ class Model(Protocol):
         ...
 
     def to_mlir(self, target: Path) -> None: ...
-
-    def results(self) -> Sequence[Any]:
-        """A reference's, for seeded arguments that depend only on the model's signature."""
-        ...
 
     def files(self) -> Sequence[Path]:
         """The model first."""

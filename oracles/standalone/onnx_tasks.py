@@ -1,8 +1,7 @@
-"""Copies, changes and compares ONNX models, with the onnx package of the importer's Python."""
+"""Copies and changes ONNX models, with the onnx package of the importer's Python."""
 
 from __future__ import annotations
 
-import importlib.util
 import json
 import shutil
 import sys
@@ -10,12 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 from onnx import external_data_helper, helper, version_converter
-
-DYNAMIC_EXTENT = 2
-"""Not 1, which would hide a wrong broadcast."""
 
 
 def load(model: str) -> Any:
@@ -88,36 +83,6 @@ def set_attributes(model: str, target: str, changes: str) -> None:
     save(changed, model, target)
 
 
-def seeded_inputs(graph: Any) -> dict[str, Any]:
-    rng, weights = np.random.default_rng(0), {each.name for each in graph.initializer}
-    inputs = {}
-    for value in (each for each in graph.input if each.name not in weights):
-        tensor = value.type.tensor_type
-        dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
-        dims = [
-            d.dim_value if d.HasField("dim_value") else DYNAMIC_EXTENT for d in tensor.shape.dim
-        ]
-        drawn = rng.integers(0, 2, dims) if dtype.kind in "biu" else rng.uniform(-1, 1, dims)
-        inputs[value.name] = np.asarray(drawn, dtype)
-    return inputs
-
-
-def evaluate(model: str, target: str) -> None:
-    """Saves its results for seeded inputs, which depend only on its signature.
-
-    onnx's own evaluator lacks many old ops, so onnxruntime is taken if it is there.
-    """
-    if importlib.util.find_spec("onnxruntime"):
-        runtime = importlib.import_module("onnxruntime")
-        options = runtime.SessionOptions()
-        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    else:
-        evaluator = importlib.import_module("onnx.reference").ReferenceEvaluator
-        session = evaluator(onnx.load(model, format="protobuf"))
-    np.savez(target, *session.run(None, seeded_inputs(load(model).graph)))
-
-
 if __name__ == "__main__":
-    TASKS: tuple[Any, ...] = (copy_without_links, opsets, to_opset, set_attributes, evaluate)
+    TASKS: tuple[Any, ...] = (copy_without_links, opsets, to_opset, set_attributes)
     {task.__name__: task for task in TASKS}[sys.argv[1]](*sys.argv[2:])

@@ -124,11 +124,11 @@ def _facts(group: GroupSummary) -> list[tuple[str, str]]:
     if group.status == "fixed":
         facts.append(("releases", group.note))
     elif (repro := group.repro) and repro.finished:
-        facts += [
-            ("pass", repro.guilty_pass or ""),
-            ("workaround", repro.workaround or ""),
-            ("", repro.workaround_proof or ""),
-        ]
+        flag = [("workaround", repro.workaround or ""), ("", repro.workaround_proof or "")]
+        rewrite = [("rewrite", repro.rewrite or ""), ("", repro.rewrite_proof or "")]
+        facts.append(("pass", repro.guilty_pass or ""))
+        facts += rewrite + flag if repro.rewrite_leads else flag + rewrite
+        facts += [("behind it", blocker) for blocker in repro.blockers]
     facts += [("issue", address) for address in group.issues]
     return [(label, fact) for label, fact in facts if fact]
 

@@ -29,7 +29,7 @@ from reducer.report.plain import plain
 from reducer.report.script import argument
 
 SHOWN_LINES, SHOWN_COLUMNS, SHOWN_ITEMS = 60, 600, 8
-SHOWN_WORKAROUNDS = 3
+SHOWN_WORKAROUNDS, SHOWN_REWRITE_LINES = 3, 3
 ENDINGS = {"reduced": "Reduced to", "budget": "The budget ended at"}
 NOT_SCRUBBED = "any names and weights, since the run ended before its last check"
 FILE_AND_LINE = re.compile(r"\S:\d+\b")
@@ -56,7 +56,7 @@ def print_summary(console: Console, result: Result, folder: Path, *, verbose: bo
     print_wrapped(console, _headline(result))
     sections = (
         *_the_bug(result, verbose),
-        *_cures(result),
+        *_cures(result, folder),
         *_whereabouts(result),
         *_blockers(result, folder, verbose),
         *_the_run(result, folder, verbose),
@@ -134,15 +134,44 @@ def _failure(signature: Signature, verbose: bool) -> str:
     return signature.exact if verbose else in_brief(signature)
 
 
-def _cures(result: Result) -> Iterator[Section]:
-    """How to get the model through."""
+def _cures(result: Result, folder: Path) -> Iterator[Section]:
+    """How to get the model through, the narrowest way first."""
+    rewrite, flags = list(_rewrite(result, folder)), list(_workarounds(result))
+    yield from (*rewrite, *flags) if findings.rewrite_leads(result) else (*flags, *rewrite)
+    yield Section("Releases", [result.diagnosis.get("releases_note", "")])
+
+
+def _rewrite(result: Result, folder: Path) -> Iterator[Section]:
+    if not (offered := findings.rewrite(result)):
+        if not findings.workarounds(result):
+            yield Section("Rewrite", [result.diagnosis.get("rewrite_note", "")])
+        return
+    lines = []
+    for each in result.diagnosis["rewrites"]:
+        lines.append(f"With {each['change']}")
+        shown = each["at"][:SHOWN_REWRITE_LINES]
+        lines += [f"  at {_from_here(line.splitlines()[0])}" for line in shown]
+        if len(shown) < len(each["at"]):
+            lines.append(f"  and {count(len(each['at']) - len(shown), 'more line')} in result.json")
+        if each["jax"]:
+            lines.append(f"  In JAX (not tried on your script): {each['jax']}")
+    lines += [offered.proof, argument(folder / offered.file), result.diagnosis["fixed"]["line"]]
+    title = "Rewrite that gets the model through" if offered.cures else "Rewrite, part of the way"
+    style = "bold green" if offered.cures else "bold yellow"
+    yield Section(title, lines, is_for_copying=True, style=style, is_whole=True)
+
+
+def _from_here(lines: str) -> str:
+    return re.sub(rf"(?<!\S){re.escape(os.getcwd())}/", "", lines)
+
+
+def _workarounds(result: Result) -> Iterator[Section]:
     workarounds = findings.workarounds(result)[:SHOWN_WORKAROUNDS]
     for proof, group in itertools.groupby(workarounds, lambda each: each.proof):
         lines = [each.line for each in group]
         title = "Workaround" if len(lines) == 1 else "Any one of these workarounds"
         yield Section(title, [*lines, proof], is_for_copying=True, style="bold green")
-    yield Section("Workaround", [result.diagnosis.get("workaround_note", "")])
-    yield Section("Releases", [result.diagnosis.get("releases_note", "")])
+    yield Section("Workaround", [findings.lack_of_workaround(result)])
 
 
 def _whereabouts(result: Result) -> Iterator[Section]:
@@ -150,8 +179,7 @@ def _whereabouts(result: Result) -> Iterator[Section]:
     diagnosis = result.diagnosis
     if name := diagnosis.get("pass"):
         yield Section("Guilty pass", [f"{name}. {diagnosis.get('pass_note', '')}".rstrip()])
-    here = re.compile(rf"(?<!\S){re.escape(os.getcwd())}/")
-    lines = [here.sub("", each) for each in result.source_lines]
+    lines = list(map(_from_here, result.source_lines))
     if not any(map(FILE_AND_LINE.search, lines)):
         lines.append(result.sharing.get("source_line_advice", ""))
     yield Section("Your lines that made these ops (not in the report)", lines)

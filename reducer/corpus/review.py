@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from oracles import Signature
 from reducer.corpus.folder import GROUPS, REDUCTIONS, CorpusFolder
 from reducer.corpus.groups import Group, is_weak
 from reducer.corpus.night import Night
@@ -14,6 +15,7 @@ from reducer.corpus.states import Sighting
 from reducer.corpus.summary import STATES, CaseSummary, GroupSummary, ReproSummary
 from reducer.output.result import Result
 from reducer.report import findings
+from reducer.report.failure import in_brief
 from reducer.report.plain import plain
 
 
@@ -150,9 +152,8 @@ def _repro(bug: Bug, result: Result) -> ReproSummary:
     workaround = next(iter(findings.workarounds(result)), None)
     # A repro outlives the release that it was diagnosed with.
     earlier = _differing(result.versions, bug.fails_with)
-    proof = workaround.proof if workaround else None
-    if proof and earlier:
-        proof += f" That was with {earlier}."
+    dated = f" That was with {earlier}." if earlier else ""
+    rewrite = findings.rewrite(result)
     return ReproSummary(
         f"{GROUPS}/{bug.id}",
         result.readable or result.reduced,
@@ -167,8 +168,25 @@ def _repro(bug: Bug, result: Result) -> ReproSummary:
         findings.explanation(result),
         result.diagnosis.get("pass"),
         workaround.line if workaround else None,
-        proof,
+        workaround.proof + dated if workaround else None,
+        "; ".join(rewrite.changes) if rewrite else None,
+        rewrite.proof + dated if rewrite else None,
+        rewrite.file if rewrite else None,
+        findings.rewrite_leads(result),
+        _blockers(result),
     )
+
+
+def _blockers(result: Result) -> list[str]:
+    """Those that taking the bug out has shown, and those that rewriting it has."""
+    later = result.diagnosis.get("rewrites", [])[1:]
+    found = [
+        *(each["signature"] for each in result.blockers if each.get("confirmed")),
+        *(each["signature"] for each in later),
+        result.diagnosis.get("fixed", {}).get("signature"),
+    ]
+    briefs = (in_brief(Signature.from_json(each)) for each in found if each)
+    return [each for each in dict.fromkeys(briefs) if each != in_brief(result.signature)]
 
 
 def _cause(result: Result) -> str:

@@ -48,6 +48,14 @@ class ReproSummary:
     guilty_pass: str | None = None
     workaround: str | None = None
     workaround_proof: str | None = None
+    rewrite: str | None = None
+    """Completes "it compiles with ..."."""
+    rewrite_proof: str | None = None
+    rewrite_file: str | None = None
+    rewrite_leads: bool = False
+    """It cures the example, and no flag is narrower."""
+    blockers: list[str] = field(default_factory=list)
+    """The failures that the example has behind this one."""
 
 
 @dataclass(frozen=True)

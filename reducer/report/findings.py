@@ -20,6 +20,20 @@ class OfferedWorkaround:
     """The flags that it adds to the user's."""
 
 
+@dataclass(frozen=True)
+class OfferedRewrite:
+    """All the rewrites that the model was given."""
+
+    changes: Sequence[str]
+    """Each completes "it compiles with ..."."""
+    file: str
+    cures: bool
+    """Otherwise they only get the model past this bug."""
+    proof: str
+    is_narrow: bool
+    """They change some ops, and not the whole model."""
+
+
 def is_tied(result: Result) -> bool:
     """Whether the reduced program is known to explain the input's failure."""
     return result.diagnosis.get("cause") == "confirmed"
@@ -66,6 +80,30 @@ def workarounds(result: Result) -> list[OfferedWorkaround]:
         for each in result.diagnosis.get("workarounds", ())
         if each["cures_input"] is not False
     ]
+
+
+def rewrite(result: Result) -> OfferedRewrite | None:
+    entries, fixed = result.diagnosis.get("rewrites"), result.diagnosis.get("fixed")
+    if not (entries and fixed):
+        return None
+    return OfferedRewrite(
+        [each["change"] for each in entries],
+        fixed["file"],
+        fixed["cures_input"],
+        result.diagnosis["rewrite_note"],
+        all(each["ops"] for each in entries),
+    )
+
+
+def rewrite_leads(result: Result) -> bool:
+    """Whether it is the narrowest cure. A flag acts on the whole model."""
+    found = rewrite(result)
+    return bool(found and found.cures and (found.is_narrow or not workarounds(result)))
+
+
+def lack_of_workaround(result: Result) -> str:
+    """Why there is no flag, unless a rewrite does as well."""
+    return "" if rewrite_leads(result) else result.diagnosis.get("workaround_note", "")
 
 
 def changes(result: Result) -> list[str]:

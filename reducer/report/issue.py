@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from oracles.results import INPUTS_FILE
+from reducer.dialects.names import known_as
 from reducer.output.python_repro import PythonRepro
 from reducer.output.result import Result
 from reducer.report import findings, script
@@ -193,8 +194,13 @@ class Issue:
         for first in findings.workarounds(result)[:1]:
             proof = self._prose(first.proof, room)
             yield f"**Workaround:** {self._code(self._change(first), room)}. {proof}"
-        if note := diagnosis.get("workaround_note"):
-            yield self._prose(note, room)
+        # Only the first is for this bug. Any others would tell of the rest of the model.
+        for entry in diagnosis.get("rewrites", ())[:1]:
+            if self._names_only_shipped_ops(entry["ops"]):
+                words = self._prose(entry["change"], room)
+                yield f"**Rewrite:** The whole input gets past this bug with {words}."
+        if lack := findings.lack_of_workaround(result):
+            yield self._prose(lack, room)
         if note := diagnosis.get("releases_note"):
             yield f"**Releases:** {self._prose(note, room)}"
         for pipeline in result.pipelines[:MOST_ITEMS]:
@@ -203,6 +209,10 @@ class Issue:
             words = without_the_bug(result.signature)
             listed = (f"  - {self._prose(each, room)}" for each in self.changes[:MOST_CHANGES])
             yield "\n".join((f"**{words}:**", *listed))
+
+    def _names_only_shipped_ops(self, kinds: Sequence[str]) -> bool:
+        """The name of a custom call may be the user's own, and have been scrubbed."""
+        return set(kinds) <= set(map(known_as, self.evidence.program.graph.ops))
 
     def _change(self, workaround: findings.OfferedWorkaround) -> str:
         """The user's own line for it may repeat all their flags."""

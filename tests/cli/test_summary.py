@@ -35,6 +35,26 @@ def test_an_unconfirmed_cause_and_every_doubt_are_marked():
     assert all(each in shown for each in doubts) and "Post it" not in shown
 
 
+def rewritten(ops=("stablehlo.reduce",), cures=True):
+    entry = {"ops": ops, "change": "a barrier", "at": ["net.py:3: y = x.sum()"], "jax": "x = f(x)"}
+    return TIED | {
+        "workarounds": [workaround("CC=--no-fold", True)],
+        "rewrites": [entry],
+        "fixed": {"file": "fixed.mlir", "line": "", "cures_input": cures},
+        "rewrite_note": "It compiles.",
+    }
+
+
+def test_the_narrowest_cure_leads():
+    shown = summary(diagnosis=rewritten())
+    order = ("With a barrier", "at net.py:3", "x = f(x)", "It compiles.", "fixed.mlir", "--no-fold")
+    places = [shown.index(each) for each in order]
+    assert places == sorted(places)
+    for weaker in (rewritten(ops=()), rewritten(cures=False)):
+        shown = summary(diagnosis=weaker)
+        assert shown.index("--no-fold") < shown.index("With a barrier")
+
+
 def test_what_the_user_can_do_comes_before_the_details():
     workarounds = [workaround("CC=--useless", False), workaround("CC=--no-fold", True)]
     found = {"pass": "fold", "workarounds": workarounds, "releases_note": "Fixed in 2: upgrade."}

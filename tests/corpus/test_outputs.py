@@ -28,7 +28,8 @@ def summary_with(text: str, odd: str = "") -> Summary:
     counts = dict.fromkeys(STATES, 0) | {"new": 1}
     repro = ReproSummary("groups/g", "reduced.hlo", [text], True, 90, 1, {}, text + odd)
     told = ("title", "explanation", "guilty_pass", "workaround", "workaround_proof")
-    repro = replace(repro, **dict.fromkeys(told, text + odd))
+    repro = replace(repro, **dict.fromkeys(told, text + odd), blockers=[text + odd])
+    repro = replace(repro, rewrite=text + odd, rewrite_file=text, rewrite_proof=text + odd)
     signature, was = Signature("diagnostic", text + odd), [{"id": "h", "signature": text + odd}]
     group = GroupSummary(
         "g", "new", True, signature, False, [text], WHEN, WHEN, 1, was, text, repro, text

@@ -69,30 +69,28 @@ class OnnxModel:
     toolchain: Path | None
 
     def copy(self, folder: Path, stem: str) -> OnnxModel:
+        """With its data, and with no links."""
         return self._made("copy_without_links", folder, stem)
 
     def upgrades(self, folder: Path, stem: str) -> Iterator[tuple[str, OnnxModel]]:
         own, newest = map(int, self._task("opsets").split()[-2:])
         for version in (each for each in OPSETS if own < each <= newest):
-            yield f"opset {version}", self._made("to_opset", folder, stem, str(version))
+            yield (
+                f"opset {version}",
+                self.copy(folder, stem)._made("to_opset", folder, stem, str(version)),
+            )
 
     def with_attributes(
         self, changes: Mapping[str, Sequence[Mapping[str, Any]]], folder: Path, stem: str
     ) -> OnnxModel:
         with scratch_folder() as scratch:
             (scratch / "changes.json").write_text(json.dumps(changes))
-            return self._made("set_attributes", folder, stem, str(scratch / "changes.json"))
+            return self.copy(folder, stem)._made(
+                "set_attributes", folder, stem, str(scratch / "changes.json")
+            )
 
     def to_mlir(self, target: Path) -> None:
         _import(self.file, target, self.toolchain)
-
-    def results(self) -> Sequence[Any]:
-        import numpy as np
-
-        with scratch_folder() as folder:
-            self._task("evaluate", str(folder / "results.npz"))
-            with np.load(folder / "results.npz") as saved:
-                return list(saved.values())
 
     def files(self) -> Sequence[Path]:
         return sorted(self.file.parent.glob(f"{self.file.name}*"))
