@@ -10,7 +10,7 @@ from reducer.engine.compiling.budget import deadline
 from reducer.engine.compiling.context import Context
 from reducer.engine.compiling.request import Request
 from reducer.engine.judging.gate import RATE_SAMPLES, OracleGate
-from reducer.engine.judging.target import Target
+from reducer.engine.judging.target import MEMORY_FAULTS, Target
 from reducer.engine.search import schedule
 from reducer.engine.search.known import NearMiss
 from reducer.engine.search.reduction import ROUGH_PRECISION, Gate, Reduction
@@ -92,8 +92,11 @@ def steadiness(program: Program, gate: OracleGate) -> Target:
 def steadied(found: Found, context: Context) -> Found:
     """Searches on if the result's crash turns out to be flaky: luck has then kept some ops."""
     gate, before = found.gate, found.gate.target
+    # The gate itself samples a memory fault, between rounds.
+    if not found.finished or before.signature.code in MEMORY_FAULTS:
+        return found
     try:
-        gate.target = steadiness(found.program, gate) if found.finished else before
+        gate.target = steadiness(found.program, gate)
     except Stopped:
         return replace(found, finished=False)
     if gate.target is before:
