@@ -27,6 +27,7 @@ PACKAGES = (
     "triton",
     "onnx",
     "onnxruntime",
+    *("torch", "iree.turbine", "torch_mlir", "torch_xla", "torchax"),
 )
 JAX_DISTRIBUTIONS = ("jax", "jaxlib", "jax_cuda*")
 IREE_DISTRIBUTIONS = ("iree*compiler", "iree*runtime")

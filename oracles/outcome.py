@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-Form = Literal["mlir", "hlo", "pb"]
-"""MLIR (text or bytecode), HLO text, or a binary HloModuleProto. Also the file's suffix."""
+Form = Literal["mlir", "hlo", "pb", "fx"]
+"""MLIR (text or bytecode), HLO text, an HloModuleProto, or a PyTorch graph. Also the suffix."""
 
 Kind = Literal["diagnostic", "check", "signal", "hang", "mismatch", "accepted"]
 """`accepted`: a script, a function or `--match` said yes, and that is all that we know."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 from oracles.errors import SetupError
 from oracles.options import Settings
 from oracles.protocol import Oracle
+from oracles.pytorch import routes
 from oracles.recognition import Recognizer
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ BUILT_IN = {
     "iree": "iree.oracle:IreeOracle",
     "neuronx-cc": "neuron.oracle:NeuronOracle",
     "triton": "triton.oracle:TritonOracle",
+    "inductor": "inductor.oracle:InductorOracle",
     "command": "command.oracle:CommandOracle",
     "script": "command.script:ScriptOracle",
 }
@@ -44,6 +46,11 @@ def create(name: str, settings: Settings) -> Oracle:
     """Raises `SetupError` for an unknown name, a missing compiler or a setting out of place."""
     factory: Callable[[Settings], Oracle] = _factory(name)
     known: Mapping[str, str] = getattr(factory, "options", {})
+    if "route" in settings.own and name != "inductor" and routes.reaches(name):
+        from oracles.pytorch.oracle import RoutedOracle
+
+        known = {**known, **routes.OPTIONS}
+        factory = functools.partial(RoutedOracle, name, compiler=factory)
     for word in settings.oracle_options:
         if "=" not in word or word.partition("=")[0] not in known:
             listed = "".join(f"\n  {each}=VALUE: {text}" for each, text in known.items())

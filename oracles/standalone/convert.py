@@ -45,6 +45,9 @@ def hlo_bindings() -> tuple[Any, Any]:
 
 
 def preload(bindings: str) -> None:
+    if bindings.startswith("torch:"):
+        importlib.import_module("torch_tasks").preload(bindings.removeprefix("torch:"))
+        return
     if bindings == "triton":
         importlib.import_module("triton_tasks").preload()
         return

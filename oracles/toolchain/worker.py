@@ -12,7 +12,6 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
 
 from oracles import process, standalone
 from oracles.environment import path_with
@@ -22,7 +21,8 @@ from oracles.process.watchdog import watchdog
 from oracles.scratch import lasting_folder
 from oracles.standalone import sweep
 
-Bindings = Literal["jax", "iree", "triton"]
+Bindings = str
+"""What `convert.preload` knows: jax, iree, triton, or `torch:` and a route."""
 
 START_SECONDS = 300
 ATTEMPTS = 3
@@ -59,7 +59,7 @@ def _read_line(channel: socket.socket, cancel: threading.Event | None = None) ->
 class _Server:
     """One life of a worker."""
 
-    def __init__(self, python: Path, bindings: Bindings) -> None:
+    def __init__(self, python: Path, bindings: Bindings, variables: Mapping[str, str]) -> None:
         self.owner = os.getpid()
         self._log = lasting_folder() / "worker.log"
         self._ready = False
@@ -71,7 +71,7 @@ class _Server:
             self.child = process.spawn(
                 [python, standalone.FOLDER / "serve.py", str(theirs.fileno()), bindings],
                 watchdog().new_marker(),
-                env,
+                {**env, **variables},
                 cwd=self._log.parent,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -112,8 +112,12 @@ class _Server:
 class Worker:
     """Started on demand, and again if it dies. Requests may overlap."""
 
-    def __init__(self, python: Path, bindings: Bindings) -> None:
+    def __init__(
+        self, python: Path, bindings: Bindings, variables: Mapping[str, str] | None = None
+    ) -> None:
+        """`variables` are those that the toolchain reads as it is imported."""
         self.python = python
+        self._variables = variables or {}
         self.bindings: Bindings = bindings
         self._server: _Server | None = None
         self._lock = threading.Lock()
@@ -155,7 +159,7 @@ class Worker:
     def _running(self) -> _Server:
         with self._lock:
             if self._server is None or self._server.owner != os.getpid():
-                self._server = _Server(self.python, self.bindings)
+                self._server = _Server(self.python, self.bindings, self._variables)
             return self._server
 
     def _retire(self, server: _Server) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass, replace
 
+from reducer.dialects import fx
 from reducer.dialects.structure import STAND_IN, can_be_argument
 from reducer.ir import Attrs, Block, Graph, Op, Type, Value
 from reducer.ir.types import SHAPED
@@ -63,6 +64,7 @@ CONVENTIONS = {
     ),
     "spirv.func": Convention(constant="spirv.Constant"),
     "emitc.func": Convention(most_results=1, constant="emitc.constant"),
+    fx.FUNCTION: Convention(takes=SHAPED, constant=fx.CONSTANT),
     "gpu.func": NO_RESULTS,
     "flow.executable": NO_RESULTS,
     "stream.executable": NO_RESULTS,

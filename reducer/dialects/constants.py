@@ -31,7 +31,7 @@ def constant_name(graph: Graph, type: Type, block: Block) -> str | None:
         return own.null
     if not (type.static and type.element.startswith(PLAIN_ELEMENTS)):
         return None
-    if own.constant and type.kind in ("scalar", "vector", "tensor"):
+    if own.constant and type.kind in ("scalar", "vector", "tensor", "vtensor"):
         return own.constant
     if type.extra:
         return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
+from reducer.dialects import fx
 from reducer.dialects.names import named, xla
 from reducer.ir import Op, Type
 
@@ -18,10 +19,11 @@ CONSTANTS = (
     | {"torch.vtensor.literal", "index.constant", "flow.tensor.constant", "ub.poison"}
     | named("llvm.mlir", "constant zero undef poison")
     | {"spirv.Constant", "emitc.constant", "complex.constant", "onnx.Constant", "tf.Const"}
+    | fx.WEIGHTS
 )
 TUPLES = xla("tuple")
 TUPLE_ELEMENTS = xla("get_tuple_element")
-CALLS = frozenset({"func.call", "util.call", "hlo.call", "hlo.fusion", "tt.call", "llvm.call"})
+CALLS = fx.CALLS | {"func.call", "util.call", "hlo.call", "hlo.fusion", "tt.call", "llvm.call"}
 GLOBAL_LOADS = frozenset(
     {
         "util.global.load",

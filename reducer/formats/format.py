@@ -1,10 +1,11 @@
-"""All that differs between MLIR and HLO outside the ops."""
+"""All that differs between MLIR, HLO and an exported graph outside the ops."""
 
 from __future__ import annotations
 
 import abc
 import enum
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -23,6 +24,16 @@ class Verification(enum.Enum):
     FULL = enum.auto()
     PARSE = enum.auto()
     NONE = enum.auto()
+
+
+@dataclass(frozen=True)
+class HandOver:
+    """Code that makes a program's rewrites on the user's own model."""
+
+    name: str
+    text: str
+    call: str
+    """The one line that the user adds."""
 
 
 class Format(abc.ABC):
@@ -60,6 +71,14 @@ class Format(abc.ABC):
     def location_texts(self, program: Program, location: str) -> Iterator[str]:
         """The text of a location of `program`, and of those that it refers to."""
         yield location
+
+    def module_of(self, program: Program, location: str) -> str:
+        """The path and the class of the model's part that a location is in, if it says."""
+        return ""
+
+    def hand_over(self, program: Program) -> HandOver | None:
+        """None where the user can take the rewritten file itself. Raises `Unreadable`."""
+        return None
 
     def op_text(self, op: Op) -> str:
         """Its name as the text spells it."""

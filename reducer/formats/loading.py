@@ -6,20 +6,22 @@ from pathlib import Path
 
 from oracles import Form, Toolchain
 from oracles.errors import Unreadable
+from reducer.dialects import fx
 from reducer.errors import InputError
 from reducer.formats.format import Format
+from reducer.formats.fx.format import Fx
 from reducer.formats.hlo.format import Hlo
 from reducer.formats.mlir.format import Mlir
 from reducer.formats.scanning import ParseError
 from reducer.formats.unreadable import OTHER_RELEASE, advice
 from reducer.ir import Program
 
-MLIR, HLO = Mlir(), Hlo()
-FORMATS: dict[Form, Format] = {"mlir": MLIR, "hlo": HLO, "pb": HLO}
+MLIR, HLO, FX = Mlir(), Hlo(), Fx()
+FORMATS: dict[Form, Format] = {"mlir": MLIR, "hlo": HLO, "pb": HLO, "fx": FX}
 
 
 def format_of(program: Program) -> Format:
-    return HLO if program.root.name == "hlo.module" else MLIR
+    return {"hlo.module": HLO, fx.MODULE: FX}.get(program.root.name, MLIR)
 
 
 def load(

@@ -56,7 +56,8 @@ def capture(
                 notes.append(str(error))
         dumped = _dumped(dump, end.output, label, scratch)
         # If others ran, only the last that was dumped can have failed to compile.
-        sources = failed + named + ran + (dumped[:1] if ran else dumped)
+        suspected = [source for each in recorded for source in each.suspected]
+        sources = suspected + failed + named + ran + (dumped[:1] if ran else dumped)
     if sources:
         return [source.noting(*notes) for source in sources]
     if end.status == 0:

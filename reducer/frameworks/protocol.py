@@ -36,6 +36,8 @@ class Recorded:
     """How many were seen to compile, and not seen to fail."""
     notes: Sequence[str] = ()
     """What could not be recorded, and why."""
+    suspected: Sequence[Source] = ()
+    """Those that it sent to a compiler, where nothing was seen of how that ended."""
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from reducer.faults import guarded
 from reducer.frameworks.jax.framework import Jax
 from reducer.frameworks.neuron.framework import Neuron
 from reducer.frameworks.protocol import Framework, Reduced, ReproChecks
+from reducer.frameworks.torch.framework import PyTorch
 from reducer.frameworks.triton.framework import Triton
 from reducer.output.python_repro import PythonRepro
 
-FRAMEWORKS: tuple[Framework, ...] = (Neuron(), Jax(), Triton())
+FRAMEWORKS: tuple[Framework, ...] = (PyTorch(), Neuron(), Jax(), Triton())
 """Where several record one failure or can write a repro, the earlier is preferred."""
 
 

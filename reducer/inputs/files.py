@@ -21,6 +21,7 @@ from reducer.inputs.excerpts import (
     is_whole,
     line_number,
 )
+from reducer.inputs.exported import exported_program
 from reducer.inputs.source import Source
 
 MAX_PROGRAMS = 200
@@ -46,7 +47,7 @@ def programs_in(path: Path, label: str, scratch: Path) -> list[Source]:
     """The programs that the file holds itself, likeliest to fail first."""
     with reading(label):
         file = content.unpacked(path, label, scratch)
-        if source := binary_program(file, label, scratch):
+        if source := exported_program(file, label) or binary_program(file, label, scratch):
             return [source]
         return text_programs(content.as_plain_text(file, label, scratch), label, scratch)
 
@@ -68,7 +69,7 @@ def reading(label: str) -> Iterator[None]:
 def what_is_read() -> str:
     folders = "".join(f"{each.folders}, " for each in recognizers().values() if each.folders)
     return (
-        f"Give MLIR (text or bytecode), HLO (text or proto), {folders}"
+        f"Give MLIR (text or bytecode), HLO (text or proto), a .pt2 file, {folders}"
         "an archive of one, or a log that names one."
     )
 

@@ -10,12 +10,15 @@ from oracles.errors import Unreadable
 from oracles.reading import mapped
 from oracles.registry import recognizers
 from reducer.errors import InputError
+from reducer.inputs import exported
 from reducer.inputs.elided import filled_in
 from reducer.inputs.source import Source
 
 
 def as_read_by(source: Source, toolchain: Toolchain, settings: Settings, scratch: Path) -> Source:
     """The program that is to be compiled. Any new file goes into `scratch`."""
+    if source.form == "fx":
+        return exported.as_text(source, toolchain, scratch)
     printed = scratch / "printed.mlir"
     if source.importer:
         # Another release's importer could write IR that the failing compiler never saw.

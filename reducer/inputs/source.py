@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oracles.outcome import Form, Outcome, Signature
+from oracles.pytorch.routes import AUTOMATIC, reaches
 from oracles.recognition import Model, Origin, PastRun
 from reducer.inputs import trust
 from reducer.options import EXCLUSIVE, Options
@@ -49,6 +50,9 @@ class Source:
     """What `file` was imported from."""
     past: PastRun | None = None
 
+    example: Path | None = None
+    """Arguments that came with it, for --run without --inputs."""
+
     def coming_from(self, oracle: str, origin: Origin) -> Source:
         return replace(
             self,
@@ -82,6 +86,12 @@ class Source:
 
         Raises `NeedsConsent` rather than use a command or a path that the user has not allowed.
         """
+        if self.form == "fx" and oracle != self.oracle and reaches(oracle):
+            # It needs a route and its torch, whichever compiler it goes to.
+            settings = {"oracle_options": (f"route={AUTOMATIC}",), **self.settings}
+            return replace(self, oracle=oracle, flags=(), settings=settings).options_for(
+                oracle, given
+            )
         has_own_command = given.flags and not trust.takes_compiler_flags(oracle)
         if oracle != self.oracle or (self.needs_consent and has_own_command):
             return given

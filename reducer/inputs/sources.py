@@ -9,6 +9,7 @@ from oracles.reading import mapped
 from reducer.errors import InputError
 from reducer.inputs import archives, content
 from reducer.inputs.corpus_cases import discover
+from reducer.inputs.exported import exported_program
 from reducer.inputs.files import NoProgram, binary_program, reading, text_programs, what_is_read
 from reducer.inputs.folders import folder_sources, walk
 from reducer.inputs.origins import logged_origin, named_in_log, recognized
@@ -34,6 +35,8 @@ def find_sources(path: Path, scratch: Path, nesting: int = 0) -> list[Source]:
                 return output_sources(path, scratch)
             return folder_sources(path, scratch) or _plain_folder_sources(path, scratch, nesting)
         file = content.unpacked(path, label, scratch)
+        if program := exported_program(file, label):
+            return [program]
         if archives.is_archive(file):
             return _archived_sources(file, label, scratch, nesting + 1)
         if source := binary_program(file, label, scratch):

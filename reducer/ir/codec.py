@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from reducer.ir.attrs import Attrs
-from reducer.ir.nodes import Op
+from reducer.ir.nodes import Op, Value
 from reducer.ir.types import Type
+
+if TYPE_CHECKING:
+    from reducer.ir.program import Program
 
 Fields = Mapping[str, Any]
 """Integers, strings and nested tuples of them, under StableHLO's names."""
@@ -60,4 +63,26 @@ class Codec(Protocol):
 
     def label(self, name: str) -> str:
         """A location that compilers quote as `name` in their errors."""
+        ...
+
+
+@dataclass(frozen=True)
+class FreeSize:
+    """An axis of an argument or a weight, or a number among an op's settings."""
+
+    holder: Value | Op
+    position: int
+    size: int
+    least: int
+    is_axis: bool
+
+
+@runtime_checkable
+class Resizing(Protocol):
+    """The codec of a format whose toolchain infers shapes, so that its ops need no rules."""
+
+    def free_sizes(self, program: Program) -> list[FreeSize]: ...
+
+    def resized(self, program: Program, index: int | None, limit: int) -> Program | None:
+        """With one of `free_sizes` at `limit`, or with as many as can be. None if none fit."""
         ...

@@ -12,6 +12,8 @@ from reducer.dialects.shapes import Guessing, ShapeSystem
 from reducer.dialects.shapes.extents import Extent
 from reducer.dialects.structure import REGROUPINGS
 from reducer.ir import Program
+from reducer.ir.codec import Resizing
+from reducer.passes import inferred_shapes
 from reducer.passes.cutting.cut import cut
 from reducer.passes.edit import Edit
 
@@ -28,7 +30,7 @@ def _find(shapes: ShapeSystem, key: Key) -> Extent | None:
 
 
 @dataclass(frozen=True)
-class Dial:
+class RuledDial:
     """A class of extents that can be turned down."""
 
     key: Key
@@ -50,11 +52,16 @@ class Dial:
         return shapes.shrunk(extent, limit) if extent else None
 
 
+Dial = RuledDial | inferred_shapes.InferredDial
+
+
 def dials(program: Program, guessing: Guessing) -> list[Dial]:
+    if isinstance(program.codec, Resizing):
+        return [*inferred_shapes.dials(program)] if guessing is Guessing.RELATED else []
     shapes = system(program, guessing)
     if guessing is Guessing.EQUAL and not shapes.unruled:
         return []
-    return [Dial(e.key, guessing, e.low, _describe(program, e)) for e in shapes.shrinkable()]
+    return [RuledDial(e.key, guessing, e.low, _describe(program, e)) for e in shapes.shrinkable()]
 
 
 def _describe(program: Program, extent: Extent) -> str:
@@ -75,6 +82,8 @@ def _describe(program: Program, extent: Extent) -> str:
 
 def capped(program: Program, guessing: Guessing, cap: int) -> Program:
     """With all extents at once as near to `cap` as they can be."""
+    if isinstance(program.codec, Resizing):
+        return inferred_shapes.capped(program, cap)
     return system(program, guessing).capped(cap)
 
 
@@ -96,6 +105,8 @@ def _drop_axis(program: Program, key: Key) -> Program | None:
 
 
 def drop_unit_dimensions(program: Program) -> Iterator[Edit]:
+    if isinstance(program.codec, Resizing):
+        return
     # Later axes first: a key holds an axis number, which dropping an earlier axis would shift.
     units = system(program, Guessing.RELATED).units()
     for extent in sorted(units, key=lambda extent: extent.key, reverse=True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from reducer.rewrites import (
     barriers,
     decompositions,
+    exported,
     indices,
     movement,
     onnx,
@@ -25,6 +26,7 @@ CATALOGUE: tuple[Rewrite, ...] = (
     decompositions.top_k_as_sort,
     onnx.explicit_pads,
     torch_dialect.as_reshape,
+    exported.as_reshape,
     # Most bugs lie in what a compiler does to two ops together.
     barriers.barrier,
     barriers.util_barrier,
@@ -42,6 +44,7 @@ CATALOGUE: tuple[Rewrite, ...] = (
     reductions.merged_reduction,
     reductions.unrolled_reduction,
     reductions.reduction_in_two_steps,
+    exported.decomposed,
     decompositions.formula,
     decompositions.fft_as_matmul,
     windows.convolution_by_group,

@@ -1,0 +1,1 @@
+"""PyTorch: the routes by which an exported graph reaches a compiler."""

@@ -1,0 +1,313 @@
+"""An oracle for exported graphs: a route lowers each, and a compiler's own oracle takes the IR."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import enum
+import shutil
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from oracles.diagnosis import Diagnoser
+from oracles.errors import SetupError, Unreadable
+from oracles.flags import anchor_paths
+from oracles.options import Settings, described_comparison, reject_unused, tolerances_of
+from oracles.outcome import Form, Outcome
+from oracles.process import Finished, Limits
+from oracles.protocol import Oracle, Preparation, Repro
+from oracles.pytorch import routes
+from oracles.pytorch.hints import with_labels
+from oracles.pytorch.script import TorchScript
+from oracles.pytorch.toolchain import TorchToolchain, torch_environment
+from oracles.results import INPUTS_FILE
+from oracles.results.builds import driver_outcome
+from oracles.scratch import scratch_folder
+from oracles.standalone import torch_text
+from oracles.tracker import Tracker
+
+HEAVY_WEIGHTS = 32 << 20
+"""In bytes. More than this would be written into the IR of every large candidate."""
+
+MakeCompiler = Callable[[Settings], Oracle]
+
+
+class Party(enum.Enum):
+    """Whose a failure is."""
+
+    PYTORCH = enum.auto()
+    ROUTE = enum.auto()
+    COMPILER = enum.auto()
+    EITHER = enum.auto()
+    """A wrong result, where nothing else can run what the route made."""
+
+
+@dataclass
+class _Learned:
+    """Shared by the copies of one oracle."""
+
+    party: Party = Party.COMPILER
+    """Of the last failure of the input or of a final check."""
+    tolerance: float | None = None
+    """Of the last wrong result of a final check."""
+    compiler_form: Form | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+def inductor_config(flags: Sequence[str]) -> dict[str, Any]:
+    config = {}
+    for flag in flags:
+        name, has_value, text = flag.removeprefix("--").partition("=")
+        if not (flag.startswith("--") and has_value):
+            raise SetupError(f"{flag}: write an entry of torch._inductor.config as --name=value.")
+        try:
+            config[name] = ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            config[name] = text
+    return config
+
+
+def read_graph(file: Path) -> torch_text.ExportedGraph:
+    try:
+        return torch_text.parse(file.read_text(encoding="utf-8", errors="replace"))
+    except torch_text.Malformed as error:
+        raise Unreadable(f"{file.name}:{error}") from None
+
+
+class RoutedOracle(Oracle):
+    options = routes.OPTIONS
+
+    def __init__(self, name: str, settings: Settings, compiler: MakeCompiler | None = None) -> None:
+        self.name, self._settings = name, settings
+        environment = torch_environment(settings.toolchain)
+        given = {key: value for key, value in settings.own.items() if key in routes.OPTIONS}
+        self.route = routes.chosen_route(name, given.get("route", routes.AUTOMATIC), environment)
+        self.route_options = routes.settled_options(self.route, given)
+        if settings.reference or settings.compare:
+            raise SetupError(
+                "The reference for a PyTorch program is eager PyTorch. Give --run, without "
+                "--reference or --compare."
+            )
+        self._tolerances = tolerances_of(settings)
+        self._compiler: Oracle | None = None
+        if name in self.route.compiles_for or self.route_options.get("compile") == "no":
+            reject_unused(name, settings, "toolchain", "run", "inputs", "tolerances")
+        elif compiler:
+            others = (w for w in settings.oracle_options if w.partition("=")[0] not in given)
+            self._compiler = compiler(replace(settings, oracle_options=tuple(others)))
+            self.max_jobs = self._compiler.max_jobs
+            self.smaller_is_faster = self._compiler.smaller_is_faster
+        self.flags = self._compiler.flags if self._compiler else settings.flags
+        self.runs, self.can_run = settings.runs, not self._compiler or self._compiler.can_run
+        self._config()
+        self._learned = _Learned()
+        self._input: Path | None = None
+        self._toolchain = TorchToolchain(environment, self.route, self.route_options, name)
+        self._toolchain.start()
+
+    @property
+    def toolchain(self) -> TorchToolchain:
+        return self._toolchain
+
+    @property
+    def party(self) -> Party:
+        return self._learned.party
+
+    @property
+    def tracker(self) -> Tracker:  # type: ignore[override]
+        if self.party is Party.PYTORCH:
+            return routes.PYTORCH
+        is_the_compilers = self._compiler and self.party is not Party.ROUTE
+        return self._compiler.tracker if self._compiler and is_the_compilers else self.route.tracker
+
+    def whose_failure(self) -> str:
+        """A sentence, once the result has had its final check."""
+        route, is_wrong = self.route.name, self._learned.tolerance is not None
+        compiler = self._compiler.tracker.compiler or self.name if self._compiler else ""
+        if self.party is Party.PYTORCH:
+            return f"It fails in PyTorch's own decompositions, before {route} lowers it."
+        if self.party is Party.ROUTE and is_wrong:
+            return f"{route} lowers it wrongly: {compiler} gives what that IR should give."
+        if self.party is Party.ROUTE:
+            return f"It fails in {route}'s lowering, before any compiler sees it."
+        if self.party is Party.EITHER:
+            return f"Whether {route}'s lowering or {compiler} is wrong is not known."
+        if compiler:
+            return f"{route} lowers it, and the failure is {compiler}'s."
+        return f"The failure is in {self.route.tracker.compiler}, reached through {route}."
+
+    def prepare(self, file: Path, form: Form) -> Preparation:
+        if form != "fx":
+            raise SetupError(
+                f"{file.name} is no exported PyTorch program, which {self.route.name} needs. "
+                "Give a .pt2 file, or use `reduce capture`."
+            )
+        self._input, self._toolchain.lifts = file, False
+        size = sum(node.types[0].bytes for node in read_graph(file).stored)
+        if size <= HEAVY_WEIGHTS:
+            return Preparation(form)
+        self._toolchain.lifts = True
+        probe = self.run(file, Limits())
+        if probe.status != "failed":
+            self._toolchain.lifts = False
+            return Preparation(form, calls=probe.calls)
+        note = (
+            f"It also fails with its large weights ({size >> 20:,} MiB) as arguments, "
+            "so the compiler gets them that way, which is faster."
+        )
+        return Preparation(form, (note,), probe.calls)
+
+    def run(self, file: Path, limits: Limits) -> Outcome:
+        with scratch_folder() as folder:
+            outcome, party = self._run(file, folder, limits)
+            if outcome.status != "failed":
+                return outcome
+            if limits.cold or file == self._input:
+                self._learned.party = party
+            return replace(outcome, output=with_labels(outcome.output, read_graph(file), folder))
+
+    def evaluate(self, file: Path, limits: Limits) -> tuple[Sequence[Any] | None, int]:
+        from oracles.pytorch.comparison import results_in  # It needs numpy, which is slow.
+
+        with scratch_folder() as folder:
+            self._toolchain.drive("evaluate", file, folder, limits)
+            return results_in(folder, "eager"), 1
+
+    def versions(self) -> Mapping[str, str]:
+        names = ("torch", self.route.distribution.replace("-", "_"))
+        own = self._toolchain.environment.versions(*names)
+        return {**own, **(self._compiler.versions() if self._compiler else {})}
+
+    def describe(self) -> Mapping[str, Any]:
+        described = self._compiler.describe() if self._compiler else {"flags": list(self.flags)}
+        own = [f"{name}={value}" for name, value in sorted(self.route_options.items())]
+        options = {"oracle_options": [*own, *described.get("oracle_options", ())]}
+        return {**described, **described_comparison(self._settings), **options}
+
+    def with_flags(self, flags: Sequence[str]) -> RoutedOracle:
+        return self._around(self._compiler and self._compiler.with_flags(flags), flags)
+
+    def portable(self) -> Oracle | None:
+        is_compiled = self._compiler and self.party in (Party.COMPILER, Party.EITHER)
+        other = self._compiler.portable() if self._compiler and is_compiled else None
+        return other and self._around(other, other.flags)
+
+    def programs(self) -> Sequence[Path]:
+        return (self._toolchain.environment.python,)
+
+    def script(self, file: Path, flags: Sequence[str] | None = None) -> TorchScript:
+        """For `file`, once it has had its final check."""
+        flags = self.flags if flags is None else flags
+        inputs, values = file.with_name(INPUTS_FILE), None
+        if self.runs and inputs.exists():
+            from oracles.standalone import arrays
+
+            values = list(arrays.load(inputs).values())
+        return TorchScript(
+            read_graph(file),
+            self.route,
+            self.route_options,
+            self.name,
+            flags,
+            inductor_config(flags) if self.name == "inductor" else {},
+            only_lowers=self._learned.tolerance is None and self.party is not Party.COMPILER,
+            values=values,
+            tolerance=self._learned.tolerance,
+        )
+
+    def repro(self, file: Path) -> Repro:
+        script = self.script(file)
+        files = {"repro.py": script.text().encode()}
+        if script.reads_inputs:
+            files[INPUTS_FILE] = file.with_name(INPUTS_FILE).read_bytes()
+        return Repro(("python3", "repro.py"), files=files, public=("repro.py",))
+
+    def split(self, file: Path, folder: Path, limits: Limits) -> Sequence[tuple[Path, Oracle]]:
+        if not self._compiler or self.party is not Party.COMPILER:
+            return ()
+        with scratch_folder() as scratch:
+            self._toolchain.drive("lower", file, scratch, limits)
+            if not (lowered := next(scratch.glob("lowered.mlir"), None)):
+                return ()
+            folder.mkdir(parents=True, exist_ok=True)
+            return [(Path(shutil.copy(lowered, folder)), self._compiler)]
+
+    def diagnoser(self) -> Diagnoser:
+        return Diagnoser()
+
+    def close(self) -> None:
+        self._toolchain.close()
+        if self._compiler:
+            self._compiler.close()
+
+    def _around(self, compiler: Oracle | None, flags: Sequence[str]) -> RoutedOracle:
+        other = copy.copy(self)
+        other._compiler, other.flags = compiler, compiler.flags if compiler else tuple(flags)
+        other._input = None
+        return other
+
+    def _config(self) -> dict[str, Any]:
+        return inductor_config(self.flags) if self.name == "inductor" else {}
+
+    def _run(self, file: Path, folder: Path, limits: Limits) -> tuple[Outcome, Party]:
+        builds = self.name in self.route.compiles_for
+        task = "run" if self.runs else "build" if builds else "lower"
+        # Importing torch takes seconds, and the repro script is run in a fresh process anyway.
+        finished = self._drive(task, file, folder, replace(limits, cold=limits.cold and builds))
+        outcome = driver_outcome(finished)
+        if outcome.status != "passed":
+            phase = (folder / "phase").read_text() if (folder / "phase").exists() else ""
+            parties = {"export": Party.PYTORCH, "decompose": Party.PYTORCH, "lower": Party.ROUTE}
+            return outcome, parties.get(phase, Party.COMPILER)
+        if self.runs:
+            return self._compared(finished, folder, limits)
+        lowered = next(folder.glob("lowered.*"), None)
+        if not (self._compiler and lowered):
+            return outcome, Party.COMPILER
+        left = limits.seconds and max(limits.seconds - outcome.seconds, limits.seconds / 2)
+        compiled = self._compile(self._compiler, lowered, replace(limits, seconds=left))
+        seconds, memory = compiled.seconds + outcome.seconds, outcome.peak_memory
+        compiled = replace(compiled, seconds=seconds, peak_memory=max(compiled.peak_memory, memory))
+        return compiled, Party.COMPILER
+
+    def _drive(self, task: str, file: Path, folder: Path, limits: Limits) -> Finished:
+        command, env = [], {}
+        if self.name == "iree" and self._compiler:
+            command = [
+                str(self._compiler.programs()[0]),
+                *anchor_paths(self.flags, str(Path.cwd())),
+            ]
+        elif self.name == "xla":
+            env = {"XLA_FLAGS": " ".join(self.flags)}
+        return self._toolchain.drive(task, file, folder, limits, command, self._config(), env)
+
+    def _compile(self, compiler: Oracle, lowered: Path, limits: Limits) -> Outcome:
+        form: Form = "pb" if lowered.suffix == ".pb" else "mlir"
+        with self._learned.lock:
+            if self._learned.compiler_form is None:
+                self._learned.compiler_form = compiler.prepare(lowered, form).form
+        if self._learned.compiler_form != form:
+            compiler.toolchain.mlir_to_proto(lowered, lowered := lowered.with_suffix(".pb"))
+        return compiler.run(lowered, limits)
+
+    def _compared(self, finished: Finished, folder: Path, limits: Limits) -> tuple[Outcome, Party]:
+        from oracles.pytorch.comparison import compared  # It needs numpy, which is slow.
+
+        found = compared(folder, finished, self._tolerances)
+        party = Party.EITHER if self._compiler else Party.COMPILER
+        if found.outcome.status != "failed" or not limits.cold:
+            return found.outcome, party
+        self._learned.tolerance = found.tolerance
+        if not (self._compiler and (folder / "lowered.npz").exists()):
+            return found.outcome, party
+        # The compiler's own oracle holds it against an evaluator of the very IR.
+        (folder / "lowered.npz").rename(folder / INPUTS_FILE)
+        alone = self._compile(self._compiler, folder / "lowered.mlir", replace(limits, cold=False))
+        if alone.status == "passed" and alone.compared:
+            party = Party.ROUTE
+        elif alone.signature and alone.signature.kind == "mismatch" and not alone.signature.weak:
+            party = Party.COMPILER
+        return replace(found.outcome, calls=1 + alone.calls), party

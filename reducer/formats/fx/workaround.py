@@ -1,0 +1,25 @@
+"""workaround.py: the code that has carried out a graph's rewrites, with its lists filled in."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Mapping, Sequence
+
+from oracles import standalone
+
+NAME = "workaround.py"
+CALL = "program = workaround.apply(torch.export.export(model, args))"
+SOURCE = standalone.FOLDER / "torch_workaround.py"
+WIDTH = 100
+
+
+def workaround_text(lists: Mapping[str, Sequence[str]]) -> str:
+    text = SOURCE.read_text(encoding="utf-8")
+    for name, ops in lists.items():
+        start, listed = f"{name.upper()}: Sequence[str] = ", ", ".join(f'"{op}"' for op in ops)
+        if len(start + listed) > WIDTH - 2:
+            indent = " " * 4
+            listed = textwrap.fill(listed, WIDTH, initial_indent=indent, subsequent_indent=indent)
+            listed = f"\n{listed},\n"
+        text = text.replace(f"{start}()", f"{start}[{listed}]")
+    return text

@@ -1,0 +1,1 @@
+"""PyTorch: recording what a script exports or compiles, and the result as a plain script."""
