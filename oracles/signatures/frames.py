@@ -61,7 +61,7 @@ PASS_RUNNER = re.compile(r"OpToOpPassAdaptor::|HloPassPipeline::|HloPassFix::")
 
 
 @dataclass(frozen=True)
-class Frame:
+class StackFrame:
     name: str = ""
     library: str = ""
     offset: str = ""
@@ -83,9 +83,9 @@ def plain_name(symbol: str) -> str:
     return words[-1].lstrip("*&")[:MAX_WORD] if words else ""
 
 
-def parse_trace(output: str) -> list[Frame]:
+def parse_trace(output: str) -> list[StackFrame]:
     """The frames of the first native trace in `output`, innermost first."""
-    frames: list[Frame] = []
+    frames: list[StackFrame] = []
     last_index = -1
     for line in output.splitlines():
         if "0x" not in line[:80]:
@@ -102,11 +102,11 @@ def parse_trace(output: str) -> list[Frame]:
         library = PurePath(fields.get("library", "")).name
         # Libraries are loaded at page boundaries, so the low bits of an address never vary.
         offset = fields.get("offset") or (f"0x...{fields['low']}" if "low" in fields else "")
-        frames.append(Frame(plain_name(fields["name"]), library, offset))
+        frames.append(StackFrame(plain_name(fields["name"]), library, offset))
     return frames
 
 
-def telling_frames(trace: list[Frame]) -> tuple[tuple[str, ...], str]:
+def telling_frames(trace: list[StackFrame]) -> tuple[tuple[str, ...], str]:
     """The frames that go into a signature, and the name of the pass that was running."""
     trace = _below_signal_handler(trace)
     inside, stage = _split_at_pass(trace)
@@ -125,7 +125,7 @@ def telling_frames(trace: list[Frame]) -> tuple[tuple[str, ...], str]:
     return tuple(dict.fromkeys(chosen)), stage
 
 
-def _below_signal_handler(trace: list[Frame]) -> list[Frame]:
+def _below_signal_handler(trace: list[StackFrame]) -> list[StackFrame]:
     """LLVM's handlers may have no names, but the return through libc follows them."""
     start = 0
     for index, frame in enumerate(trace[:MAX_HANDLER_DEPTH]):
@@ -140,7 +140,7 @@ def _below_signal_handler(trace: list[Frame]) -> list[Frame]:
     return rest
 
 
-def _split_at_pass(trace: list[Frame]) -> tuple[list[Frame], str]:
+def _split_at_pass(trace: list[StackFrame]) -> tuple[list[StackFrame], str]:
     for index, frame in enumerate(trace):
         if PASS_RUNNER.search(frame.name):
             inside = trace[:index]
@@ -156,7 +156,7 @@ def _split_at_pass(trace: list[Frame]) -> tuple[list[Frame], str]:
     return trace, ""
 
 
-def _is_telling(frame: Frame) -> bool:
+def _is_telling(frame: StackFrame) -> bool:
     if SYSTEM_LIBRARY.match(frame.library):
         return False
     if not frame.name:

@@ -73,6 +73,7 @@ def open_case(
     reasons: list[DoesNotFail | InputError] = []
     for number, source in enumerate(sources):
         notes: list[str] = []
+        differences: list[str] = []
         with contextlib.ExitStack() as resources:
             try:
                 oracle, completed = chosen_oracle(choice, source, options, notes)
@@ -93,14 +94,15 @@ def open_case(
                 program, warnings = _read_and_compiled(source, held)
                 samples = held.sample(persist=alone)
                 outcomes += samples
-                notes += source.unlike_its_past(samples[-1], oracle.versions())
+                differences = source.unlike_its_past(samples[-1], oracle.versions())
+                notes += differences
                 running.refuse_if_right(held, program, samples[-1])
                 held.require_failure(samples)
             except ReduceError as error:
                 if alone or not isinstance(error, DoesNotFail | InputError):
                     # What was assumed or left out may be why.
                     raise type(error)("\n".join([str(error), *notes]), outcomes) from None
-                reasons.append(error)
+                reasons.append(type(error)("\n  ".join([str(error), *differences])))
                 continue
             if not alone:
                 notes.insert(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+import reducer
 from oracles import Outcome, Signature
 from oracles.compilers.neuron.recognition import MOST_UNFINISHED
 from reducer import Options
@@ -241,3 +242,12 @@ def test_neurons_custom_calls_pick_the_oracle_and_say_where_kernels_may_lie(writ
         "neuronx-cc",
         {"oracle_options": (f"kernels={file.parent}",)},
     )
+
+
+def test_where_no_entry_fails_again_each_says_what_it_recorded(write, tmp_path):
+    for number in range(2):
+        entry = old_entry(write, "bug", number)
+        (entry / "model.hlo_module.pb").write_text(MLIR)  # One that can be read.
+    sdk = install_script(tmp_path / "sdk", "echo NeuronX Compiler version 2.26; echo > out.neff")
+    with pytest.raises(reducer.DoesNotFail, match=r"(?s)None of the 2.*this is 2\.26.*NLA001"):
+        reducer.check(entry.parent, options=Options(toolchain=sdk))

@@ -42,7 +42,7 @@ _MAX_LINE = 1 << 16
 
 
 @dataclass(frozen=True)
-class Compilation:
+class RecordedCall:
     """One recorded call of the compiler."""
 
     input: str | None
@@ -55,7 +55,7 @@ class Compilation:
     """The first line of what the compiler printed, where a failed one is logged with it."""
 
 
-def commands_in(log: Data) -> list[Compilation]:
+def commands_in(log: Data) -> list[RecordedCall]:
     """The commands in a log: failed ones first, then exact ones, then the latest."""
     commands = [command for line in _marked_lines(log) if (command := _command_on(line))]
     commands.reverse()
@@ -76,7 +76,7 @@ def split_words(text: str) -> list[str]:
         return text.split()
 
 
-def from_flags(arguments: Sequence[str]) -> Compilation:
+def from_flags(arguments: Sequence[str]) -> RecordedCall:
     """The flags that are safe to pass on: in order, with repeats and spaces as they are."""
     flags: list[str] = []
     notes = []
@@ -90,16 +90,16 @@ def from_flags(arguments: Sequence[str]) -> Compilation:
             )
         else:
             flags += option
-    return Compilation(None, tuple(flags), tuple(notes))
+    return RecordedCall(None, tuple(flags), tuple(notes))
 
 
 def from_arguments(
     arguments: Sequence[str], *, failed: bool = False, exact: bool = True
-) -> Compilation:
+) -> RecordedCall:
     """The command with these `arguments`, which follow the program's name in any order."""
     file, flags = input_and_flags(arguments)
     recovered = from_flags(flags)
-    return Compilation(file, recovered.flags, recovered.notes, failed, exact)
+    return RecordedCall(file, recovered.flags, recovered.notes, failed, exact)
 
 
 def input_and_flags(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
@@ -124,7 +124,7 @@ def _marked_lines(log: Data) -> Iterator[str]:
         yield log[start : start + 2 * _MAX_LINE].partition(b"\n")[0].decode(errors="replace")
 
 
-def _command_on(line: str) -> Compilation | None:
+def _command_on(line: str) -> RecordedCall | None:
     if found := LISTED_COMMAND.search(line):
         try:
             words = ast.literal_eval(found[2])

@@ -11,7 +11,7 @@ from typing import Any
 
 from oracles.compilers.neuron import records
 from oracles.compilers.neuron.commands import (
-    Compilation,
+    RecordedCall,
     cached_failures,
     commands_in,
     input_and_flags,
@@ -157,7 +157,7 @@ def _kernel_options(program: Path, folder: Path) -> tuple[str, ...]:
     return (f"kernels={folder.absolute()}",) if mapped(program).find(NATIVE_KERNEL) >= 0 else ()
 
 
-def _past(command: Compilation, file: Path, log: str) -> PastRun:
+def _past(command: RecordedCall, file: Path, log: str) -> PastRun:
     """An entry's own log has the whole error. Another log may hold its first line."""
     folder, release = _top(file), records.recorded_release(file)
     errors = records.recorded_errors(folder)
@@ -168,7 +168,7 @@ def _past(command: Compilation, file: Path, log: str) -> PastRun:
     return PastRun(log, next(iter(errors), None), {"neuronx-cc": release} if release else {})
 
 
-def _origin(command: Compilation, reason: str, file: Path | None = None, log: str = "") -> Origin:
+def _origin(command: RecordedCall, reason: str, file: Path | None = None, log: str = "") -> Origin:
     notes = command.notes
     if file and files_in(file.parent / "weights"):
         notes += (

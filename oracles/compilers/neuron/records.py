@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from oracles.compilers.neuron.commands import (
     LISTED_COMMAND,
-    Compilation,
+    RecordedCall,
     commands_in,
     from_flags,
     split_words,
@@ -91,8 +91,8 @@ def flags_file(file: Path) -> Path | None:
     return next((file.parent / name for name in names if (file.parent / name).is_file()), None)
 
 
-def recorded_command(file: Path) -> Compilation:
-    def doubt(command: Compilation) -> tuple[bool, bool]:
+def recorded_command(file: Path) -> RecordedCall:
+    def doubt(command: RecordedCall) -> tuple[bool, bool]:
         return not _names(command, file), not command.exact
 
     logged = min(_logged_commands(file), key=doubt, default=None)
@@ -101,7 +101,7 @@ def recorded_command(file: Path) -> Compilation:
     if stored is None:
         notes = (f"{kept} is not a JSON list of flags, and is ignored.",) if kept else ()
         if logged is None:
-            return Compilation(None, (), (*notes, f"Found no record of the flags for {file}."))
+            return RecordedCall(None, (), (*notes, f"Found no record of the flags for {file}."))
         return replace(logged, notes=notes + logged.notes)
     if logged and logged.exact and kept and kept.suffix == ".txt":
         return logged
@@ -110,7 +110,7 @@ def recorded_command(file: Path) -> Compilation:
     return stored
 
 
-def _logged_commands(file: Path) -> Iterator[Compilation]:
+def _logged_commands(file: Path) -> Iterator[RecordedCall]:
     """From the records beside `file`, and from those a folder up that name it."""
     for folder in (file.parent, file.resolve().parent.parent):
         for record in (folder / name for name in _COMMAND_FILES):
@@ -119,12 +119,12 @@ def _logged_commands(file: Path) -> Iterator[Compilation]:
                 yield from (c for c in commands if folder == file.parent or _names(c, file))
 
 
-def _names(command: Compilation, file: Path) -> bool:
+def _names(command: RecordedCall, file: Path) -> bool:
     """`torch_neuronx.trace` names the program's folder."""
     return PurePosixPath(command.input or "").name in (file.name, file.resolve().parent.name)
 
 
-def _stored_flags(file: Path) -> Compilation | None:
+def _stored_flags(file: Path) -> RecordedCall | None:
     try:
         stored = head(file).decode("utf-8-sig") if file.suffix == ".txt" else json.loads(head(file))
     except (ValueError, RecursionError):

@@ -29,7 +29,7 @@ _SETTINGS = {11, 15, 16, 21}
 """These hold for any part of the module, and have no words of the user's."""
 
 
-class Change(NamedTuple):
+class Encodings(NamedTuple):
     """A field as it is encoded. Empty if it is not set."""
 
     went_in: bytes
@@ -38,8 +38,10 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Unprinted:
-    module: Mapping[int, Change] = field(default_factory=dict)
-    instructions: Mapping[tuple[bytes, bytes], Mapping[int, Change]] = field(default_factory=dict)
+    module: Mapping[int, Encodings] = field(default_factory=dict)
+    instructions: Mapping[tuple[bytes, bytes], Mapping[int, Encodings]] = field(
+        default_factory=dict
+    )
     """By opcode and name."""
     defaults: Mapping[bytes, Container[bytes]] = field(default_factory=dict)
     """By opcode: what the parser adds for fields that the input never sets. New ops lose it too."""
@@ -120,7 +122,9 @@ class Unprinted:
         defaults = self.defaults.get(instruction.opcode, ())
         if changes or defaults:
             fields = proto.fields(instruction.SerializeToString(deterministic=True))
-            added = {number: Change(b"", own) for number, own in fields.items() if own in defaults}
+            added = {
+                number: Encodings(b"", own) for number, own in fields.items() if own in defaults
+            }
             instruction.ParseFromString(_undone(fields, {**added, **changes}))
 
 
@@ -130,13 +134,13 @@ def _key(instruction: Any) -> tuple[bytes, bytes]:
 
 def _changes(
     went_in: Mapping[int, bytes], came_back: Mapping[int, bytes], skips: set[int]
-) -> dict[int, Change]:
+) -> dict[int, Encodings]:
     numbers = sorted({*went_in, *came_back} - skips)
-    pairs = {each: Change(went_in.get(each, b""), came_back.get(each, b"")) for each in numbers}
+    pairs = {each: Encodings(went_in.get(each, b""), came_back.get(each, b"")) for each in numbers}
     return {number: pair for number, pair in pairs.items() if pair.went_in != pair.came_back}
 
 
-def _undone(fields: Mapping[int, bytes], changes: Mapping[int, Change]) -> bytes:
+def _undone(fields: Mapping[int, bytes], changes: Mapping[int, Encodings]) -> bytes:
     """The message with these `fields`. One that an edit has changed stays as the edit left it."""
     merged = dict(fields)
     for number, change in changes.items():
