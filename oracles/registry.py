@@ -6,7 +6,7 @@ import contextlib
 import functools
 import pkgutil
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from oracles.errors import SetupError
 from oracles.options import Settings
@@ -59,10 +59,6 @@ def create(name: str, settings: Settings) -> Oracle:
                 + (f"only these:{listed}" if known else "none. Leave it out.")
             )
     return factory(settings)
-
-
-def completed(oracle: Any) -> Oracle:
-    return cast(Oracle, oracle)
 
 
 @functools.cache

@@ -47,8 +47,8 @@ class NeuronDiagnoser(Diagnoser):
 
     variable = "NEURON_CC_FLAGS"
     source_line_advice = (
-        "For source lines, run your script again with XLA_IR_DEBUG=1 XLA_HLO_DEBUG=1, "
-        "and reduce the graph that it then gives."
+        "PyTorch records source lines only under XLA_IR_DEBUG=1 XLA_HLO_DEBUG=1. If your script "
+        "ran without these, run it again with them, and reduce the graph that it then gives."
     )
 
     def switches(self, probe: Probe) -> Sequence[Switch]:
