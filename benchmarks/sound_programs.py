@@ -120,7 +120,7 @@ def programs() -> Iterator[Program]:
     yield (
         "indexing",
         indexing,
-        [normal(100, 8), random.integers(-5, 105, 300, "i4"), normal(300, 8)],
+        [normal(100, 8), random.integers(-5, 100, 300, "i4"), normal(300, 8)],
     )
     yield "random-threefry", draws, [jax.random.PRNGKey(0), normal(64, 64)]
     rbg = jax.random.key_data(jax.random.key(0, impl="rbg"))

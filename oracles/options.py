@@ -75,6 +75,8 @@ class Option:
     """It describes a failure, so a corpus may set it for each case. Others concern the run."""
     is_data: bool = False
     """Its path names a file that is only read, so a corpus may supply it without consent."""
+    is_command: bool = False
+    """Its text is split into words and run, so a file may set it only with consent."""
 
 
 def option(default: Any, *args: Any, **more: Any) -> Any:
@@ -156,11 +158,22 @@ class CompilerOptions(Generic[PathT, WordsT]):
         "NAME|DIR",
         choices=REFERENCES,
     )
+    run_with: str | None = option(
+        None,
+        Takes.TEXT,
+        Topic.FAILURE,
+        "Runs each candidate on your device: it gets {} or {compiled}, {inputs} and {outputs}.",
+        "'COMMAND'",
+        is_command=True,
+    )
+    run_jobs: int | None = option(
+        None, Takes.COUNT, Topic.FAILURE, "How many runs of --run-with may overlap (1).", "N"
+    )
 
     @property
     def runs(self) -> bool:
         """Whether `run` is set, or an option that implies it."""
-        return bool(self.run or self.inputs or self.reference)
+        return bool(self.run or self.inputs or self.reference or self.run_with)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import pkgutil
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from oracles.errors import SetupError
 from oracles.options import Settings
@@ -28,6 +28,7 @@ BUILT_IN = {
     "command": "command.oracle:CommandOracle",
     "script": "command.script:ScriptOracle",
 }
+ON_DEVICE = "oracles.compilers.command.device:DeviceOracle"
 BUILT_IN_RECOGNIZERS = {
     # The most particular first: a Neuron folder holds HLO, and IREE's input may come from JAX.
     "triton": "triton.recognition:TritonRecognizer",
@@ -58,6 +59,8 @@ def create(name: str, settings: Settings) -> Oracle:
                 f"--oracle-option {word}: the {name} oracle takes "
                 + (f"only these:{listed}" if known else "none. Leave it out.")
             )
+    if settings.run_with:
+        return cast(Oracle, pkgutil.resolve_name(ON_DEVICE)(factory, settings))
     return factory(settings)
 
 

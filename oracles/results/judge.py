@@ -100,15 +100,17 @@ class Judge:
             answers = (runs.get() for runs in _Comparison(self, job).firsts)
             return next((each for each in answers if each is not None), None), len(job.finished)
 
+    def known_repro_parts(self, file: Path) -> ReproParts | None:
+        """If the final check has been made on the same program."""
+        return self.experience.repro_parts.get(Job(file, Path(), Limits()).content)
+
     def repro_parts(self, file: Path, limits: Limits) -> ReproParts:
-        """It costs no run if the final check has been made on the same program."""
-        with scratch_folder() as folder:
-            job = Job(file, folder, limits, self.tolerances)
-            if (parts := self.experience.repro_parts.get(job.content)) is None:
-                comparison = _Comparison(self, job)
-                comparison.outcome()
-                parts = comparison.repro_parts()
+        if parts := self.known_repro_parts(file):
             return parts
+        with scratch_folder() as folder:
+            comparison = _Comparison(self, Job(file, folder, limits, self.tolerances))
+            comparison.outcome()
+            return comparison.repro_parts()
 
 
 class _Comparison:

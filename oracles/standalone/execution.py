@@ -74,10 +74,13 @@ def trials_of(call: Call) -> Trial:
 
 
 def execute(
-    make: Trial, types: Sequence[str], options: argparse.Namespace, rival: Trial | None = None
+    make: Trial,
+    types: Sequence[str | arrays.Tensor],
+    options: argparse.Namespace,
+    rival: Trial | None = None,
 ) -> int:
     """`types` are those of the arguments, `rival` is for --compare. Returns the exit status."""
-    tensors = [arrays.parse_type(each) for each in types]
+    tensors = [arrays.parse_type(each) if isinstance(each, str) else each for each in types]
     sets = [arrays.arguments(tensors, options.inputs, seed) for seed in range(options.seeds)]
     if options.save and (not options.inputs or len(arrays.named(options.inputs)) < len(tensors)):
         (options.save / SEEDED).touch()

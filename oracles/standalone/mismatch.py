@@ -26,7 +26,7 @@ TOLERANCES = {"f64": 1e-12, "f32": 1e-5, "f16": 4e-3, "bf16": 2e-2, "f8": 0.25, 
 """As a fraction of an element's own size. Integers must be equal."""
 MODELLED_MARGIN, SAMPLED_MARGIN = 2, 8
 """Bounds are this many times what was measured. A model of rounding exaggerates it already."""
-STRAY_FACTOR = 4
+STRAYS_PER_JUMP = 4
 APPROXIMATION_STEPS = 64
 """Functions such as the logistic may be off by this many last places of 1, also near 0."""
 CLEAR_SHARE = 1e-2
@@ -46,10 +46,9 @@ class Expected:
     values: Any
     allowed: Any
     """The bound on each element's error. Infinite for those that are not compared."""
-    strays: int = 0
-    """How many elements may pass their bound all the same, as an argmax does at a near tie."""
-    reach: float = 0.0
-    """How wrong those may be."""
+    jumps: Any
+    """The largest first: errors that a few elements may have all the same, as an argmax has at a
+    near tie. Where some elements jumped in one run only, others will in a run that was not made."""
 
 
 @dataclass(frozen=True)
@@ -104,11 +103,11 @@ class Expectation:
         return cls(results, source, claim)
 
     def save(self, file: Path) -> None:
-        strays = [[each.strays, each.reach] for each in self.results]
         np.savez_compressed(
             file,
-            about=json.dumps({"source": self.source, "claim": self.claim, "strays": strays}),
+            about=json.dumps({"source": self.source, "claim": self.claim}),
             **{f"allowed_{i}": each.allowed for i, each in enumerate(self.results)},
+            **{f"jumps_{i}": each.jumps for i, each in enumerate(self.results)},
             **arrays.storable({i: each.values for i, each in enumerate(self.results)}),
         )
 
@@ -116,10 +115,10 @@ class Expectation:
     def load(cls, file: Path) -> Expectation:
         with np.load(file) as stored:
             about = json.loads(str(stored["about"]))
-            values = [stored[name] for name in stored if not name.startswith(("about", "allowed"))]
+            names = (name for name in stored if not name.startswith(("about", "allowed", "jumps")))
             results = [
-                Expected(values[i], stored[f"allowed_{i}"], *strays)
-                for i, strays in enumerate(about["strays"])
+                Expected(stored[name], stored[f"allowed_{i}"], stored[f"jumps_{i}"])
+                for i, name in enumerate(names)
             ]
         return cls(results, about["source"], about["claim"])
 
@@ -133,8 +132,9 @@ class Expectation:
         """How many elements decide. One that is NaN, and should be, shows nothing."""
         count = 0
         for got, each in zip(results, self.results):  # noqa: B905
-            if got.shape == each.values.shape:
-                both_nan = np.isnan(arrays.widen(got)) & np.isnan(arrays.widen(each.values))
+            if _fits(got, each.values):
+                both_nan = np.isnan(arrays.widen(got)).reshape(each.values.shape)
+                both_nan = both_nan & np.isnan(arrays.widen(each.values))
                 count += int(np.count_nonzero(np.isfinite(each.allowed) & ~both_nan))
         return count
 
@@ -211,21 +211,18 @@ class _Spread:
             margin = coarseness * (MODELLED_MARGIN if modelled else SAMPLED_MARGIN)
             own = np.maximum(fraction * sizes, _least_error(dtype, sizes, modelled))
             allowed = np.maximum(own, margin * self.most)
-            jumped = np.isfinite(self.most) & (self.most > own)
-            jumped &= self.most > MODELLED_MARGIN * self.second_most
-            reach = margin * float(np.where(jumped, self.most, 0).max(initial=0))
+            jumped = (self.most > own) & (self.most > MODELLED_MARGIN * self.second_most)
         else:
             own = fraction * np.maximum(sizes, 1)
             allowed = np.where(self.most > own, np.inf, own)
-            jumped, reach = (self.most > own) & (self.second_most <= own), np.inf
+            jumped = (self.most > own) & (self.second_most <= own)
         left_out = self.by_choice > allowed
         if not modelled:  # Nothing tells an overflow, which a wider type avoids, from a mask.
             left_out = left_out | np.isinf(wide)
         if not nans_count:
             left_out = left_out | np.isnan(wide)
-        # Where some elements jumped in a single run, others will in a run that was not made.
-        count = STRAY_FACTOR * int(np.count_nonzero(jumped & ~left_out)) if strays else 0
-        return Expected(self.values, np.where(left_out, np.inf, allowed), count, reach)
+        jumps = np.sort(np.asarray(allowed)[jumped & ~left_out & strays])[::-1]
+        return Expected(self.values, np.where(left_out, np.inf, allowed), jumps)
 
 
 def _least_error(dtype: Any, sizes: Any, modelled: bool) -> float:
@@ -237,14 +234,20 @@ def _least_error(dtype: Any, sizes: Any, modelled: bool) -> float:
     return max(least, APPROXIMATION_STEPS * step * min(1.0, float(sizes.max(initial=0))))
 
 
+def _fits(got: Any, want: Any) -> bool:
+    """Some runtimes have no scalars, and give a vector of one element."""
+    return bool(got.squeeze().shape == want.squeeze().shape)
+
+
 def _difference(index: int, got: Any, expected: Expected) -> Difference | None:
-    if got.shape != expected.values.shape:
+    if not _fits(got, expected.values):
         return Difference(VALUES, MAX_SEVERITY, index, got, None)
+    got = got.reshape(expected.values.shape)
     want, gaps = arrays.widen(expected.values), distance(got, expected.values)
     errors = np.where(gaps > expected.allowed, gaps, 0)
-    if np.count_nonzero(errors) <= expected.strays:
-        errors = np.where(errors > expected.reach, errors, 0)
-    if not errors.any():
+    largest = np.sort(errors[errors > 0])[::-1]
+    explained = np.repeat(expected.jumps[: len(largest)], STRAYS_PER_JUMP)[: len(largest)]
+    if len(explained) == len(largest) and (largest <= explained).all():
         return None
     of_numbers = np.where(np.isnan(want), 0, errors)
     if not of_numbers.any():

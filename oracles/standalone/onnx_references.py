@@ -79,11 +79,11 @@ class _Writer:
         if isinstance(attribute, (ir.IntegerAttr, ir.FloatAttr, ir.StringAttr)):
             return attribute.value
         shape, dtype = arrays.parse_type(str(attribute.type))
-        if isinstance(attribute, ir.DenseResourceElementsAttr):
+        if isinstance(attribute, ir.DenseElementsAttr):
+            array = np.array(attribute).astype(dtype)
+        else:
             (name,) = RESOURCE.findall(str(attribute))
             array = np.frombuffer(bytes.fromhex(self._blobs[name]), dtype)
-        else:
-            array = np.array(attribute).astype(dtype)
         return numpy_helper.from_array(array.reshape([size or 0 for size in shape]))
 
 

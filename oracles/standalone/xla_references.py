@@ -18,7 +18,7 @@ from jax._src.interpreters import mlir
 from jaxlib.mlir import passmanager
 from jaxlib.mlir.dialects import stablehlo
 
-if TYPE_CHECKING:
+if TYPE_CHECKING or __package__:
     from . import arrays, execution, xla_driver, xla_run
     from . import stablehlo_edits as edits
     from .evaluator.leeway import Jitter, Leeway, Promises
@@ -64,7 +64,7 @@ def spell_out(module: Any) -> None:
     if not edits.unshard(module):
         raise arrays.CannotRun("Its devices work together.")
     stablehlo.register_stablehlo_passes()
-    passes = "chlo-legalize-to-stablehlo,stablehlo-legalize-deprecated-ops"
+    passes = "chlo-legalize-to-stablehlo,stablehlo-legalize-deprecated-ops{fail-on-unused=false}"
     manager = passmanager.PassManager.parse(f"builtin.module(func.func({passes}))")
     manager.enable_verifier(False)
     manager.run(module.operation)

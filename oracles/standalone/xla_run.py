@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax._src.interpreters import mlir
 
-if TYPE_CHECKING:
+if TYPE_CHECKING or __package__:
     from . import arrays, execution
 else:
     import arrays

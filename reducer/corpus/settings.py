@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
+import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,7 @@ KEYS: dict[str, Takes] = {"oracle": Takes.TEXT} | {
 }
 LIMITS = ("hang", "timeout", "memory")
 """These hold for any oracle. The other settings are for the one that they were written for."""
-RUNNING = ("run", "inputs", "reference")
+RUNNING = ("run", "inputs", "reference", "run_with")
 
 Layer = dict[str, Any]
 
@@ -45,6 +47,10 @@ def read(file: Path, label: str) -> Layer:
 def _anchored(layer: Layer, folder: Path) -> Layer:
     start = str(folder.absolute())
     for key, each in declared(Options).items():
+        if each.is_command and key in layer:
+            with contextlib.suppress(ValueError):  # The oracle says what is wrong with it.
+                layer[key] = shlex.join(anchor_paths(shlex.split(layer[key]), start))
+            continue
         is_name_or_path = each.takes is Takes.TEXT and key in declared(Settings)
         if key not in layer or not (each.takes is Takes.PATH or is_name_or_path):
             continue

@@ -25,7 +25,7 @@ def first_program(settings: Mapping[str, Any], oracle: str) -> str | None:
     """The first of a file's `settings` that names a program or a path, as it should be quoted."""
     for key, each in declared(Options).items():
         # What an oracle makes of its own options is not known here.
-        is_program = each.takes is Takes.PATH and not each.is_data
+        is_program = each.is_command or (each.takes is Takes.PATH and not each.is_data)
         if key in settings and (is_program or key == "oracle_options"):
             return _quoted(key)
     if settings.get("reference") not in (None, *REFERENCES):

@@ -94,6 +94,8 @@ class IreeOracle(Oracle):
     name = "iree"
     tracker = TRACKER
     can_run = True
+    output_name = "module.vmfb"
+    _output = Path(os.devnull)
 
     def __init__(self, settings: Settings) -> None:
         used = ("toolchain", "compiler", "opt_tool", *RUN_OPTIONS)
@@ -136,7 +138,7 @@ class IreeOracle(Oracle):
         if self._runner:
             return self._judge(file, compiler).run(file, limits)
         argv = [str(compiler), str(file.absolute()), *self._anchored_flags()]
-        return run_mlir_tool([*argv, "-o", os.devnull], limits, ours=[file])
+        return run_mlir_tool([*argv, "-o", str(self._output)], limits, ours=[file])
 
     def evaluate(self, file: Path, limits: Limits) -> tuple[Sequence[Any] | None, int]:
         return self._judge(file, self._binary).evaluate(file, limits)
@@ -158,13 +160,19 @@ class IreeOracle(Oracle):
         other.flags = tuple(flags)
         return other
 
+    def keeping_output(self, folder: Path) -> IreeOracle:
+        other = copy.copy(self)
+        other._output = folder / self.output_name
+        return other
+
     def programs(self) -> Sequence[Path]:
         return (self._compiler,)
 
     def repro(self, file: Path) -> Repro:
         flags, files = bundle_paths(self.flags, self._folder)
         if self._runner is None:
-            return Repro((COMPILER, file.name, *flags, *self._mode, "-o", os.devnull), files=files)
+            argv = (COMPILER, file.name, *flags, *self._mode, "-o", str(self._output))
+            return Repro(argv, files=files)
         parts = self._judge(file, self._binary).repro_parts(file, limits_for(file))
         files |= {"repro.py": IREE_RUNNER.read_bytes(), **parts.files}
         argv = ("python3", "repro.py", *parts.args, "--", COMPILER, file.name, *flags)

@@ -67,6 +67,8 @@ class NeuronOracle(Oracle):
     name = PROGRAM
     tracker = TRACKER
     smaller_is_faster = False
+    output_name = _NEFF
+    _output_folder: Path | None = None
     options: ClassVar[Mapping[str, str]] = {
         "environment": "`ignore` leaves NEURON_CC_FLAGS out, as recovered flags hold it already.",
         "caller": "How a workaround is spelt: `framework` (NEURON_CC_FLAGS), `trace` or `command`.",
@@ -138,6 +140,8 @@ class NeuronOracle(Oracle):
             arguments = with_private_files(self._arguments(link.name), folder)
             finished = self._call(arguments, folder, limits)
             if finished.stopped or (finished.status == 0 and (folder / _NEFF).is_file()):
+                if self._output_folder and not finished.stopped:
+                    shutil.move(folder / _NEFF, self._output_folder / _NEFF)
                 return bare_outcome(finished)
             return unless_every_program_fails(failure_of(finished, folder / _LOG), self._probed)
 
@@ -161,6 +165,11 @@ class NeuronOracle(Oracle):
         other = copy.copy(self)
         other._notes = list(self._notes)
         other._take_flags(flags)
+        return other
+
+    def keeping_output(self, folder: Path) -> NeuronOracle:
+        other = copy.copy(self)
+        other._output_folder = folder
         return other
 
     def programs(self) -> Sequence[Path]:
