@@ -33,16 +33,17 @@ class Audit:
         """`files` are those of the zip, and `own` the names of any that are the user's."""
         found = leftovers(self.evidence.program)
         if INPUTS_FILE in files:
-            found += (
-                f"values from your data, in argument {position} of {INPUTS_FILE} and in the results"
-                for position in self.evidence.own_arguments
-            )
+            found += map(data_words, self.evidence.own_arguments)
         found += (f"your file {name}" for name in files if name in own)
         found += _own_words(json.loads(files[SETTINGS])["settings"], files)
         for name, content in files.items():
             traces = (*self.redaction.traces(content), *self.echoes(content))
             found += (f"{each} in {name}" for each in traces)
         return list(dict.fromkeys(found))
+
+
+def data_words(position: int) -> str:
+    return f"values from your data, in argument {position} of {INPUTS_FILE}"
 
 
 def _own_words(settings: Mapping[str, list[str]], files: Mapping[str, bytes]) -> Iterator[str]:

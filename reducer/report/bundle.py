@@ -99,7 +99,6 @@ def write_bundle(evidence: Evidence, result: Result, folder: OutputFolder) -> Bu
         "source_line_advice": evidence.oracle.diagnoser().source_line_advice,
     }
     private = audit.still_private(shipped, set(shared.command.own if shared.command else ()))
-    result.private = [each for each in result.private if each not in private]
     lines = source_lines(evidence.program, evidence.original)
     return Bundle([*shipped, ZIP], private, lines, title.text, sharing)
 

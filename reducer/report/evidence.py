@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from oracles import Limits, Oracle, Outcome
+from oracles import Oracle, Outcome
+from oracles.process import Finished
+from reducer.engine.compiling.request import Command
 from reducer.ir import Op, Program, Value
 from reducer.output.python_repro import PythonRepro
 
@@ -25,17 +27,15 @@ class Evidence:
     blamed: Op | None
     """The op of `program` that the error points at."""
     passing: str | None
-    """The name of the file with the nearest program that compiles."""
+    """The name of the file with the same ops in a form that compiles."""
     hang: float | None
     """The user's `--hang`."""
     match: str | None
     """The user's `--match`."""
     tries: int
     """How many runs it may take to see the bug."""
-    limits: Limits
-    """For running the repro script."""
-    count_call: Callable[[], None]
-    """To be called for each compiler run that the report makes."""
+    execute: Callable[[Command], Finished]
+    """Runs the repro script. Raises `Stopped` if the run ends first."""
     note: Callable[[str], None]
     """Tells the user something."""
     search_path: tuple[Path, ...]

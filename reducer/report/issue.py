@@ -290,7 +290,7 @@ class Issue:
             how = f": {self._code(words, room)}" if words else ""
             yield f"{code(part['file'])}, {what}{how}"
         if (passing := self.evidence.passing) and passing in self.files:
-            yield f"{code(passing)}, the nearest program without the bug"
+            yield f"{code(passing)}, the same ops in a form that does not have the bug"
 
 
 def _heading(words: str) -> str:

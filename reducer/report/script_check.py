@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from oracles import process
 from oracles.flag_files import with_private_files
 from oracles.process import Finished
 from oracles.scratch import scratch_folder
 from oracles.signatures.symbols import offsets_only_environment
+from reducer.engine.compiling.request import Command
 from reducer.report import script
 from reducer.report.evidence import Evidence
 from reducer.report.names import SCRIPT
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
-STOPS = {
-    "cancelled": "the run was stopped first",
-    "timeout": "it ran out of time",
-    "memory": "it ran out of memory",
-}
+STOPS = {"timeout": "it ran out of time", "memory": "it ran out of memory"}
 
 
 def check_script(
@@ -41,11 +38,15 @@ def check_script(
             "PATH": os.pathsep.join(map(str, [*programs, *evidence.search_path])),
             "TMPDIR": str(elsewhere),
         }
-        argv = ["/bin/sh", str(folder / SCRIPT)]
-        finished = process.run(argv, cwd=elsewhere, limits=evidence.limits, env=env)
-    statuses = [int(status) for status in script.STATUS_LINE.findall(finished.output)]
-    for _ in statuses:
-        evidence.count_call()
+        command = Command(
+            ["/bin/sh", folder / SCRIPT],
+            elsewhere,
+            env,
+            calls=lambda finished: len(_statuses(finished)),
+            content=_digest(files),
+        )
+        finished = evidence.execute(command)
+    statuses = _statuses(finished)
     if finished.stopped:
         return STOPS[finished.stopped]
     if finished.status == script.GONE:
@@ -55,6 +56,15 @@ def check_script(
     has_run = statuses and statuses[-1] not in (NOT_EXECUTABLE, NOT_FOUND)
     what = "it failed in another way" if has_run else "it could not run"
     return f"{what} ({_last_words(finished)})"
+
+
+def _statuses(finished: Finished) -> list[int]:
+    """One for each run of the compiler."""
+    return [int(status) for status in script.STATUS_LINE.findall(finished.output)]
+
+
+def _digest(files: Mapping[str, bytes]) -> str:
+    return repr({name: hashlib.sha256(content).hexdigest() for name, content in files.items()})
 
 
 def _last_words(finished: Finished) -> str:

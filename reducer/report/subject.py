@@ -48,5 +48,14 @@ def computes(op: Op) -> bool:
     return weighs(op) and not (is_constant(op) or op.name in LISTS | CALLS or op.symbol)
 
 
+def has_same_ops(first: Program, second: Program) -> bool:
+    """Whether they differ only in sizes, types, attributes or constants."""
+
+    def kinds(program: Program) -> Counter[str]:
+        return Counter(known_as(op) for op in program.graph.ops if computes(op))
+
+    return kinds(first) == kinds(second)
+
+
 def shaped_types(op: Op) -> list[Type]:
     return [value.type for value in (*op.operands, *op.results) if value.type.shaped]

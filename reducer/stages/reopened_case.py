@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,6 +49,9 @@ def reopened(
                 "release. If you trust where it comes from, add --allow-commands."
             )
         given = replace(given, allow_commands=True)
+        if choice is not None and not isinstance(choice, str):
+            # An object has its own flags, but the inputs, --match and --hang are the run's.
+            given = replace(source.options_for(stored.oracle, given), flags=())
         oracle, own = _failing_oracle(choice, source, given, stored, comparison)
         if oracle is not choice:
             resources.callback(oracle.close)
@@ -83,9 +86,21 @@ def _reduced_source(folder: Path, stored: Result, start: Start, scratch: Path) -
     if "inputs" in start.options:
         settings["inputs"] = source.settings.get("inputs")
     flags = settings.pop("flags", ())
-    # A record has only the name of a command's program. Of other oracles, it has all the flags.
-    flags = flags if flags and "command" in stored.settings else source.flags
-    return replace(source, flags=tuple(flags), settings=settings, notes=())
+    # A result has only the name of a command's program. Of other oracles, it has all the flags.
+    # The source has those of repro.json, which leaves out what the bug does not need.
+    if "command" not in stored.settings:
+        flags = [_as_typed(word, flags) for word in stored.settings.get("flags", source.flags)]
+    elif not flags:
+        flags = source.flags
+    consent = source.needs_consent or first_program({"flags": flags}, stored.oracle)
+    return replace(source, flags=tuple(flags), settings=settings, notes=(), needs_consent=consent)
+
+
+def _as_typed(word: str, typed: Sequence[str]) -> str:
+    """With its path made absolute, if it is among the `typed` flags, which are kept so."""
+    option, _, value = word.rpartition("=")
+    same = (each for each in typed if each.startswith(option) and each.endswith(f"/{value}"))
+    return word if word in typed else next(same, word)
 
 
 def _failing_oracle(

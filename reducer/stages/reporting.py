@@ -6,28 +6,36 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from oracles import Limits, Oracle
+from oracles import Oracle
 from oracles import names as oracle_names
 from oracles.environment import program_folders
+from oracles.flags import group_flags
 from oracles.options import Takes, declared
 from oracles.process import Finished
 from reducer import frameworks
 from reducer.digests import file_digest
-from reducer.engine.compiling.budget import deadline, stop_if_told
+from reducer.engine.compiling.budget import stop_if_told
 from reducer.engine.compiling.context import Context
 from reducer.engine.compiling.request import Command, Request, Written
+from reducer.engine.judging.fate import Fate
 from reducer.engine.search.steps import Move
 from reducer.frameworks import Reduced, ReproChecks, ScriptRun
 from reducer.options import Options
+from reducer.output.result import Result
+from reducer.report.audit import data_words
 from reducer.report.bundle import write_bundle
 from reducer.report.evidence import Evidence
+from reducer.report.flags import own_values, sets_the_task
+from reducer.report.subject import has_same_ops
+from reducer.stages import running
 from reducer.stages.checking import tries
 from reducer.stages.state import Checked, State, result_of
 
-REPRO = "Python repro"
+REPRO, SCRIPT = "Python repro", "repro script"
 
 
 def search_path(oracle: Oracle, toolchain: Path | None) -> tuple[Path, ...]:
@@ -101,13 +109,24 @@ def python_repro(state: State, context: Context) -> State:
         state.folder.path / result.reduced,
         checked.oracle,
         checked.outcome.signature,
-        (result.flags or {}).get("unnecessary", ()),
+        _flags_to_spare(checked.oracle, result),
         options.hang,
         options.match,
         runs,
     )
     checks = ReproChecks(shows_bug, evaluate, run)
     return replace(state, python=frameworks.python_repro(reduced, checks))
+
+
+def _flags_to_spare(oracle: Oracle, result: Result) -> list[str]:
+    """Those found unnecessary, and any that may be private and is not known to be needed."""
+    verdicts = result.flags or {}
+    needed = group_flags(verdicts.get("needed", ()))
+    private = (
+        each for each in group_flags(oracle.flags) if own_values(each) and each not in needed
+    )
+    spare = dict.fromkeys((*group_flags(verdicts.get("unnecessary", ())), *private))
+    return [word for flag in spare if not sets_the_task(flag) for word in flag]
 
 
 def report(state: State, context: Context) -> State:
@@ -126,24 +145,52 @@ def _evidence(state: State, context: Context) -> Evidence:
     toolchain = Path(options.toolchain) if options.toolchain else None
     words = option_words(name, case.source.options_for(name, options))
     by_origin = {op.origin: op for op in checked.program.graph.ops}
-    passing = result_of(state).passing_name
-    has_passing = checked.passing or (state.stored and (state.folder.path / passing).is_file())
+    build, seconds = checked.gate.build, policy.seconds * tries(checked.gate)
+
+    def execute(command: Command) -> Finished:
+        return context.runner.execute(replace(command, seconds=seconds), SCRIPT, build)
+
+    def can_pass(flags: Sequence[str]) -> bool:
+        twin, gate = checked.passing, checked.gate.with_flags(flags)
+        return twin is None or gate.fate(twin, SCRIPT).fate is Fate.CURED
+
     return Evidence(
         checked.program,
         case.program,
         checked.oracle,
         checked.outcome,
         blamed=next((by_origin[uid] for uid in state.start.suspects if uid in by_origin), None),
-        passing=passing if has_passing else None,
+        passing=_passing_file(state, checked),
         hang=options.hang,
         match=options.match,
         tries=_runs_to_see_it(checked),
-        limits=Limits(policy.seconds * tries(checked.gate), policy.memory, deadline()),
-        count_call=lambda: context.runner.count("repro script", 1),
+        execute=execute,
         note=context.events.note,
         search_path=search_path(checked.oracle, toolchain),
         source=Path(label) if os.path.exists(label) else case.input.file,
         toolchains=(toolchain,) if toolchain else (),
         options=tuple(words) if name in oracle_names() else (),
         python=state.python,
+        can_pass=can_pass,
+        arguments=build.files.data.arguments(checked.program) if build.files.data else {},
+        own_arguments=_own_arguments(state, checked),
+        values_of=partial(running.values_of, checked.program, build),
     )
+
+
+def _passing_file(state: State, checked: Checked) -> str | None:
+    """The result is as small as can be, so that it passes with an op less tells nothing."""
+    name = result_of(state).passing_name
+    if checked.passing and has_same_ops(checked.passing, checked.program):
+        with state.folder.replacing(name) as draft:
+            checked.gate.build.files.readable(checked.passing, draft)
+        return name
+    return name if state.stored and name in state.stored.bundle else None
+
+
+def _own_arguments(state: State, checked: Checked) -> tuple[int, ...]:
+    """A reopened result reads all its arguments from a file, so only its record knows whose."""
+    positions, stored = running.own_arguments(checked.program, checked.gate.build), state.stored
+    if stored and stored.bundle and stored.status == "reduced":
+        return tuple(each for each in positions if data_words(each) in stored.private)
+    return positions

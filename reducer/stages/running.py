@@ -27,7 +27,9 @@ from reducer.engine.judging.searching import Found
 from reducer.engine.search.steps import Move, SizeTried
 from reducer.errors import DoesNotFail, InputError, Stopped
 from reducer.formats.source_lines import source_lines
-from reducer.ir import Block, Op, Program
+from reducer.ir import Block, Op, Program, Value
+from reducer.passes.probes import outer_values
+from reducer.report.audit import data_words
 
 DATA_ROUNDS = 3
 """Plainer data can let shapes shrink, and smaller shapes the data."""
@@ -136,15 +138,30 @@ def with_plain_data(found: Found, context: Context) -> Found:
     return replace(found, trail=trail, near_misses=tuple(misses.values()))
 
 
-def private_data(program: Program, build: Build) -> list[str]:
-    """Where its arguments still hold values of the user's."""
+def own_arguments(program: Program, build: Build) -> tuple[int, ...]:
+    """The positions of those that still hold values of the user's."""
     if not (data := build.files.data) or not data.is_private:
-        return []
+        return ()
     from reducer.engine.judging.plain_data import held, is_plain
 
     invented = {i for i, (value, _) in held(program, data).items() if value.uid in data.invented}
-    return [
-        f"values from your data, in argument {position} of {INPUTS_FILE}"
+    return tuple(
+        position
         for position, array in data.arguments(program).items()
         if position not in invented and not is_plain(array)
-    ]
+    )
+
+
+def values_of(program: Program, build: Build, values: Sequence[Value]) -> dict[Value, Any]:
+    """What they hold in a run, for those outside any loop or call. It may cost a reference run."""
+    if not (data := build.files.data):
+        return {}
+    from reducer.engine.judging.plain_data import held
+
+    outer = outer_values(program)
+    computed = data.trace(program, [each for each in values if each in outer])
+    return {**dict(held(program, data).values()), **computed}
+
+
+def private_data(program: Program, build: Build) -> list[str]:
+    return list(map(data_words, own_arguments(program, build)))

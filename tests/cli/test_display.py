@@ -83,7 +83,9 @@ def test_the_summary_lists_parts_and_other_failures_and_clips_a_long_program(tmp
         70,
         failure_rate=0.6,
         parts=[{"file": "dispatch.mlir", "ops": 3}],
-        other_failures=[{"file": "other-failures/1.mlir", "signature": {"exact": "check | [b]x"}}],
+        other_failures=[
+            {"file": "other-failures/1.mlir", "signature": Signature("check", "[b]x").to_json()}
+        ],
         pipelines=[{"given": "a,b", "needed": "only-b"}],
         matters=[f"without op{n}" for n in range(10)],
         text="\x1b[2Jline\n" * 70,
@@ -95,7 +97,7 @@ def test_the_summary_lists_parts_and_other_failures_and_clips_a_long_program(tmp
         "The budget ended at 70 ops of 900",
         "in 60% of runs",
         "dispatch.mlir (3 ops)",
-        "check | [b]x",
+        "1.mlir: [b]x",
         "only-b",
         "and 2 more",
         "10 more lines",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from oracles import Limits, Oracle, Outcome, Repro, Signature
+from oracles import Limits, Oracle, Outcome, Repro, Signature, process
 from reducer import Result
 from reducer.formats import mlir
 from reducer.output.folder import OutputFolder
@@ -23,6 +23,10 @@ SIGNATURE = Signature("diagnostic", "cannot lower")
 def unzipped(folder):
     with zipfile.ZipFile(folder / "repro.zip") as archive:
         return {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+def execute(command):
+    return process.run(command.argv, cwd=command.cwd, limits=Limits(60), env=command.env)
 
 
 def scrubbed_program():
@@ -57,8 +61,7 @@ def bundle(tmp_path):
             hang=None,
             match=None,
             tries=1,
-            limits=Limits(60),
-            count_call=lambda: None,
+            execute=execute,
             note=result.notes.append,
             search_path=(Path("/usr/bin"), Path("/bin")),
         )

@@ -1,17 +1,17 @@
 import json
 import subprocess
-import threading
 import zipfile
 
 import pytest
 from markdown_it import MarkdownIt
 
-from oracles import Limits, Oracle, Outcome, Repro, Signature
+from oracles import Oracle, Outcome, Repro, Signature
 from oracles.compilers import iree, neuron, xla
+from reducer.errors import Stopped
 from reducer.formats import mlir
 from reducer.report.markdown import BODY_LIMIT
 from tests.cli.workbench import OPT_TOOL, invoke, program
-from tests.report.conftest import ERROR, SIGNATURE, StandinOracle, unzipped
+from tests.report.conftest import ERROR, SIGNATURE, StandinOracle, execute, unzipped
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_the_report_follows_the_tracker(bundle, tracker, heading, monkeypatch):
         "from 12 ops to 1",
         "**It compiles:**\n  - in f32 instead of bf16",
         "**Passes that it needs:** `q`",
-        "`passes.mlir`, the nearest",
+        "`passes.mlir`, the same ops",
     ):
         assert words in files["report.md"]
     assert result.notes == []
@@ -88,18 +88,26 @@ def test_a_script_that_misses_the_bug_is_told(bundle, code, trouble):
 )
 def test_scripts_for_hangs_and_matches_are_confirmed(bundle, code, kind, rule):
     calls = []
+
+    def counting(command):
+        finished = execute(command)
+        calls.append(command.calls(finished))
+        return finished
+
     outcome = Outcome("failed", Signature(kind))
-    result, _ = bundle(
-        code, evidence={**rule, "outcome": outcome, "count_call": lambda: calls.append(1)}
-    )
+    result, _ = bundle(code, evidence={**rule, "outcome": outcome, "execute": counting})
     assert (result.notes, calls) == ([], [1])
 
 
-def test_a_cancelled_run_still_leaves_a_bundle(bundle):
-    stop = threading.Event()
-    stop.set()
-    result, files = bundle("sleep 600", evidence={"limits": Limits(cancel=stop)})
-    assert "stopped" in result.notes[0] and "repro.sh" in files
+def test_a_stopped_run_leaves_the_earlier_bundle_whole(bundle, tmp_path):
+    def stopped(command):
+        raise Stopped
+
+    _, before = bundle()
+    with pytest.raises(Stopped):
+        bundle("exit 1", diagnosis={"pass": "fold"}, evidence={"execute": stopped})
+    assert unzipped(tmp_path / "out") == before
+    assert (tmp_path / "out/repro.sh").read_text() == before["repro.sh"]
 
 
 def test_an_oracle_without_a_command_gets_no_script(bundle):

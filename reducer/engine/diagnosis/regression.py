@@ -45,39 +45,45 @@ def regression_test(inquiry: Inquiry) -> RegressionTest | None:
     if not (guilty and guilty.runs and (run := guilty.runs[0]).before):
         return None
     file = inquiry.context.folder / f"test.{guilty.trace.form}"
+    # A tool that runs no verifier lets a pass that breaks the IR end normally too.
+    ends_normally = not guilty.trace.failing or bool(run.after)
     commands = inquiry.given.oracle.diagnoser().alone(run)
     for command in commands:
         inquiry.announce(PURPOSE)
         header = f"// RUN: {command.tool} %s {shlex.join(command.arguments)}\n"
-        if not (guilty.trace.failing and command.program):
-            excuse = f"{command.tool} was not there" if guilty.trace.failing else ENDS_NORMALLY
-            text = f"{header}// Not run: {excuse}.\n\n{run.before}"
-            return RegressionTest(file.name, text, ran=False)
+        excuse = ENDS_NORMALLY if ends_normally else f"{command.tool} was not there"
+        draft = RegressionTest(file.name, f"{header}// Not run: {excuse}.\n\n{run.before}", False)
+        if not command.program:
+            return draft
         file.write_text(f"{header}\n{run.before}", encoding="utf-8")
-        if _shows_bug_alone(file, header, command, inquiry):
+        outcome = _run_alone(file, header, command, inquiry)
+        if _is_the_bug(outcome, inquiry):
             return RegressionTest(file.name, file.read_text(encoding="utf-8"), ran=True)
+        if ends_normally and outcome.status == "passed":
+            return draft
     if commands:
-        inquiry.context.events.note(
-            f"There is no {file.name}: alone, {run.name} does not fail in the same way."
-        )
+        tried = shlex.join([commands[-1].tool, *commands[-1].arguments])
+        inquiry.context.events.note(f"There is no {file.name}: `{tried}` does not show the bug.")
     return None
 
 
-def _shows_bug_alone(file: Path, header: str, command: PassCommand, inquiry: Inquiry) -> bool:
-    """If so, leaves in `file` the smallest form of it that does."""
+def _run_alone(file: Path, header: str, command: PassCommand, inquiry: Inquiry) -> Outcome:
+    """If that shows the bug, leaves in `file` the smallest form of it that does."""
     words = (str(command.program), FILE_MARK, *command.arguments, "-o", os.devnull)
     gate = inquiry.given.gate
     with contextlib.closing(oracles.create("command", Settings(flags=words))) as oracle:
         files = CandidateFiles(oracle.toolchain, "mlir", inquiry.context.folder)
         alone = gate.under(replace(gate.build.with_oracle(oracle), files=files))
         outcome = alone.fate(Written(file, file.read_text(encoding="utf-8")), PURPOSE).outcome
-        # Another tool may put the errors of one failure in another order, or have other offsets.
-        if not outcome.signature or _errors(outcome).isdisjoint(_errors(gate.outcome)):
-            return False
-        if file.suffix == ".mlir":
+        if outcome.signature and _is_the_bug(outcome, inquiry) and file.suffix == ".mlir":
             target = replace(gate.target, signature=outcome.signature)
             _reduce(file, header, replace(alone, target=target, outcome=outcome), inquiry)
-        return True
+        return outcome
+
+
+def _is_the_bug(outcome: Outcome, inquiry: Inquiry) -> bool:
+    """Another tool may put the errors of one failure in another order, or have other offsets."""
+    return not _errors(outcome).isdisjoint(_errors(inquiry.given.gate.outcome))
 
 
 def _errors(outcome: Outcome) -> set[str]:
