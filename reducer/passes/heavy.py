@@ -8,7 +8,9 @@ from reducer.ir import Graph, Op, Program
 from reducer.passes.edit import Edit, Pass
 from reducer.passes.hoist import inline_calls, lift_control_flow
 
-HEAVY_SHARE = 1 / 16
+DOMINANT = 0.3
+"""An op with this share of the ops around it, such as a loop over layers, is heavy at any size."""
+HEAVY_SHARE, LEAST_HEAVY = 1 / 16, 16
 """Many lighter ones are cut as they stand, like any other op."""
 
 
@@ -26,7 +28,8 @@ def _heavy(propose: Pass, program: Program) -> Iterator[Edit]:
     graph = program.graph
     for edit in propose(program):
         weights = graph.derived(weights_of)
-        least = HEAVY_SHARE * sum(weights[function] for function in graph.entries)
+        whole = sum(weights[function] for function in graph.entries)
+        least = min(max(HEAVY_SHARE * whole, LEAST_HEAVY), DOMINANT * whole)
         if edit.about is not None and weights[graph.op_by_uid[edit.about]] >= least:
             yield edit
 

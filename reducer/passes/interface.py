@@ -15,7 +15,8 @@ from reducer.passes.edit import Edit, edit_op
 
 def _drop_result(program: Program, end: Op, uid: int, repeat: int) -> Program | None:
     places = [place for place, value in enumerate(end.operands) if value.uid == uid]
-    if repeat >= len(places):
+    # An earlier edit of the same candidate may have dropped the value's other uses.
+    if repeat >= len(places) or not _is_alive_otherwise(program.graph, end.operands[places[0]]):
         return None
     shorter = with_ports(end, without(end.ports(), {places[repeat]}))
     return cut(program.with_root(replace_ops(program.root, {end.uid: [shorter]})))
@@ -51,6 +52,11 @@ def drop_results(program: Program) -> Iterator[Edit]:
             if end and _is_alive_otherwise(graph, value):
                 repeat = end.operands[:place].count(value)
                 yield edit_op(end, "with fewer results", _drop_result, value.uid, repeat)
+
+
+def drop_stores(program: Program) -> Iterator[Edit]:
+    """The same for a store that stands in for a result."""
+    graph = program.graph
     for op in filter(graph.derived(sinks).__contains__, graph.ops):
         yield edit_op(op, f"without a {op.name}", _drop_sink)
         yield edit_op(op, f"with {op.name} of an argument", _store_argument)

@@ -178,7 +178,8 @@ def scout(source: Input, program: Program) -> None:
     build = _verifying(source.build, bare, source.label)
     if not deadline().wait(SCOUT_AFTER_SECONDS):
         source.runner.spawn(source.runner.run, Request(emptied(program), PURPOSE, build))
-        Reduction(bare, _Scout(source.runner, build), source.runner, deadline()).run()
+        gate = _Scout(source.runner, build)
+        Reduction(bare, gate, source.runner, deadline(), is_slow=True).run()
 
 
 @dataclass

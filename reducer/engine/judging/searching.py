@@ -6,15 +6,14 @@ import contextlib
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
+from reducer.engine.compiling import limits
 from reducer.engine.compiling.budget import deadline
 from reducer.engine.compiling.context import Context
 from reducer.engine.compiling.request import Request
 from reducer.engine.judging.gate import RATE_SAMPLES, OracleGate
 from reducer.engine.judging.target import MEMORY_FAULTS, Target
-from reducer.engine.search import schedule
 from reducer.engine.search.known import NearMiss
-from reducer.engine.search.reduction import ROUGH_PRECISION, Gate, Reduction
-from reducer.engine.search.steps import Move
+from reducer.engine.search.reduction import Gate, Reduction
 from reducer.errors import Stopped
 from reducer.ir import Program
 
@@ -40,21 +39,10 @@ class Found:
         return self.trail[-1]
 
 
-class Refinement(Reduction):
-    """Goes on from a result, for a stage that also makes candidates of its own."""
-
-    def keeps(self, move: Move, candidate: Program) -> bool:
-        """Whether it shows the bug. If so, it is the best from then on."""
-        self._commit(move, candidate, verdict := self.gate.decide(candidate, move, None, False))
-        return verdict.kept
-
-    def polish_roughly(self) -> None:
-        self._explore(schedule.polishing((), ROUGH_PRECISION), hurry=False)
-
-
-def refinement(found: Found, context: Context) -> Refinement:
+def refinement(found: Found, context: Context) -> Reduction:
+    """Goes on from a result."""
     events, gate, trail = context.events, found.gate, list(found.trail)
-    return Refinement(
+    return Reduction(
         found.program, gate, context.runner, deadline(), events.step, events.other_failure, trail
     )
 
@@ -69,7 +57,13 @@ def search(
     """Returns when it is done or its deadline has come. `guard` stands before `gate`."""
     events, finished = context.events, False
     under_way = Reduction(
-        program, guard or gate, context.runner, deadline(), events.step, events.other_failure
+        program,
+        guard or gate,
+        context.runner,
+        deadline(),
+        events.step,
+        events.other_failure,
+        is_slow=limits.is_slow(gate.outcome),
     )
     with contextlib.suppress(Stopped):
         under_way.run(suspects)

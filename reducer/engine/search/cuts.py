@@ -15,12 +15,10 @@ from reducer.engine.search.places import BlockSearch, Place
 from reducer.engine.search.steps import SKIP, Move, Odds, Proposal, Search, State, searching
 from reducer.ir import Op, Program
 from reducer.passes.cutting.hints import surroundings
-from reducer.passes.heavy import weights_of
+from reducer.passes.heavy import DOMINANT, weights_of
 
 MANY = 16
 """Up to this many ops in a block are left to narrowing, since a bug may well span half of them."""
-DOMINANT = 0.3
-"""An op with this share of its block, such as a loop over layers, is a window by itself."""
 RADII = (3, 16, 96)
 """How many ops to keep around a suspect: its operands, its layer, its block of layers."""
 HINT_MISSES = 4
@@ -43,12 +41,15 @@ def _windows(place: Place, program: Program) -> list[list[Op]]:
     return [ops[:half], ops[half:], ops[low:high]]
 
 
-def _narrow(suspects: Collection[int], place: Place, program: Program) -> Narrow:
+def _narrow(suspects: Collection[int], small: float, place: Place, program: Program) -> Narrow:
     """For a block none of whose windows shows the bug."""
     ops, rejections = {op.uid for op in place.units(program)}, NONE
+    graph = program.graph
+    if [place.block(program)] == [block for each in graph.entries for block in each.blocks]:
+        rejections = rejections.plus(ops)
     for window in _windows(place, program):
         rejections = rejections.plus(ops.difference(op.uid for op in window))
-    return Narrow(place, program, suspects, rejections)
+    return Narrow(place, program, suspects, rejections, small)
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,15 @@ class Halve:
     onward: BlockSearch | None = None
     """Takes over once no window shows the bug."""
     misses: int = 0
+    is_late: bool = False
+    """The last cut kept a second half. A bug near the end of a model is in one time after time."""
 
     @cached_property
     def windows(self) -> list[list[Op]]:
-        return _windows(self.place, self.program)[self.misses :]
+        found = _windows(self.place, self.program)
+        if self.is_late and len(found) > 2:
+            found[:2] = found[1], found[0]
+        return found[self.misses :]
 
     def candidate(self) -> Proposal | None:
         if not self.windows:
@@ -74,17 +80,18 @@ class Halve:
     def after(self, kept: Program | None) -> State | None:
         if self.onward and not self.windows:
             return self.onward(self.place, self.program)
-        return (
-            replace(self, program=kept, misses=0) if kept else replace(self, misses=self.misses + 1)
-        )
+        if not kept:
+            return replace(self, misses=self.misses + 1)
+        is_late = self.windows[0][-1] is self.place.units(self.program)[-1]
+        return replace(self, program=kept, misses=0, is_late=is_late)
 
 
-def narrowing(suspects: Collection[int], place: Place, program: Program) -> State:
+def narrowing(suspects: Collection[int], small: float, place: Place, program: Program) -> State:
     """The outermost blocks have been halved already."""
     graph = program.graph
     if graph.op_by_uid[place.owner] in (graph.root, *graph.entries):
-        return _narrow(suspects, place, program)
-    return Halve(place, program, partial(_narrow, suspects))
+        return _narrow(suspects, small, place, program)
+    return Halve(place, program, partial(_narrow, suspects, small))
 
 
 @dataclass(frozen=True)

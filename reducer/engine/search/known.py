@@ -1,7 +1,8 @@
-"""Remembers the moves that lost the bug, for as long as they would lose it again."""
+"""Remembers the moves that lost the bug, and says which are worth another try."""
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
@@ -47,16 +48,42 @@ def _situation(move: Move, graph: Graph) -> Hashable:
     )
 
 
+class Retry(enum.IntEnum):
+    """Which rejected moves a round tries again. Each includes those before it."""
+
+    NONE = 0
+    LIKELY = 1
+    """Those that were rejected once, in a run that was cut short or beside other ops."""
+    ALL = 2
+    """All whose verdict may no longer hold."""
+    NEVER = 3
+    """For a move whose verdict still holds. No round asks for these."""
+
+
 @dataclass(frozen=True)
 class _Entry:
     move: Move
     situation: Hashable
-    guess: bool
     ops: int
+    is_repeated: bool
+    is_guess: bool
+    has_moved: bool = False
+    """Its situation has changed."""
+    is_outdated: bool = False
+    """It deletes an op, and others have gone since."""
+
+    @property
+    def retry(self) -> Retry:
+        if self.is_guess or self.has_moved:
+            return Retry.ALL if self.is_repeated else Retry.LIKELY
+        return Retry.ALL if self.is_outdated else Retry.NEVER
 
     def on(self, graph: Graph) -> _Entry:
-        is_outdated = self.move.deletes and graph.derived(_computing_ops) != self.ops
-        return replace(self, guess=True) if is_outdated else self
+        return replace(
+            self,
+            has_moved=self.has_moved or _situation(self.move, graph) != self.situation,
+            is_outdated=self.move.deletes and graph.derived(_computing_ops) != self.ops,
+        )
 
 
 @dataclass
@@ -64,27 +91,26 @@ class KnownMoves:
     near_misses: dict[Hashable, NearMiss] = field(default_factory=dict)
     _entries: dict[Hashable, _Entry] = field(default_factory=dict)
 
-    def keys(self, guesses: bool) -> frozenset[Hashable]:
-        """With `guesses`, also of unsure rejections, such as one whose run was stopped early."""
-        return frozenset(key for key, each in self._entries.items() if guesses or not each.guess)
+    def keys(self, retry: Retry) -> frozenset[Hashable]:
+        """The moves that such a round leaves out."""
+        return frozenset(key for key, entry in self._entries.items() if entry.retry > retry)
 
     def rejected(self, move: Move, verdict: Verdict, base: Program) -> None:
         if move.key is None:
             return
-        ops = base.graph.derived(_computing_ops)
-        self._entries[move.key] = _Entry(move, _situation(move, base.graph), verdict.guess, ops)
+        situation, ops = _situation(move, base.graph), base.graph.derived(_computing_ops)
+        is_repeated = move.key in self._entries
+        self._entries[move.key] = _Entry(move, situation, ops, is_repeated, verdict.guess)
         self.near_misses.pop(move.key, None)
         if verdict.outcome and move.description and not verdict.guess:
             self.near_misses[move.key] = NearMiss(move, verdict.outcome.status == "passed")
 
     def kept(self, move: Move, best: Program, has_other_ops: bool) -> None:
         self._entries = {
-            key: entry.on(best.graph)
-            for key, entry in self._entries.items()
-            if key != move.key and _situation(entry.move, best.graph) == entry.situation
+            key: entry.on(best.graph) for key, entry in self._entries.items() if key != move.key
         }
         self.near_misses = {
             key: replace(miss, stale=miss.stale or has_other_ops)
             for key, miss in self.near_misses.items()
-            if key in self._entries
+            if key in self._entries and not self._entries[key].has_moved
         }

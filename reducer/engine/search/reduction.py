@@ -12,9 +12,10 @@ from oracles import Outcome
 from reducer.engine.search import schedule
 from reducer.engine.search.chains import isolate_copies, repeat_ops, trim_copies
 from reducer.engine.search.explore import Inline, Verdict, Workers, explore
-from reducer.engine.search.known import KnownMoves, NearMiss
+from reducer.engine.search.known import KnownMoves, NearMiss, Retry
 from reducer.engine.search.order import is_smaller, op_count
 from reducer.engine.search.steps import Move, Search, finish, sequence
+from reducer.engine.search.windows import small_ops
 from reducer.faults import guarded
 from reducer.ir import Program
 from reducer.passes.private import leftovers
@@ -76,30 +77,40 @@ class Reduction:
     known: KnownMoves = field(default_factory=KnownMoves)
     copies: Set[int] = frozenset()
     """The uids of the ops that were put in the place of a chain."""
+    is_slow: bool = False
+    """The input is dear to compile, so calls are spent on keeping candidates small.
+
+    It is a yes or a no, so that noise in a timing hardly ever changes a choice, and so that a
+    search can start before the input's own compile has ended.
+    """
     _others: list[Outcome] = field(default_factory=list)
 
     def run(self, suspects: Sequence[int] = ()) -> Program:
         """Raises `Stopped` if told to stop; `best` is then still a valid result."""
         self.trail.append(self.best)
-        self._explore(schedule.opening(suspects), hurry=True)
+        small = small_ops(self.best, self.is_slow)
+        self._explore(schedule.opening(suspects, small), hurry=True)
         self.gate.review(self.best)
-        self._coarse(suspects)
+        self._coarse(suspects, small)
         if self.best.graph.derived(op_count) >= STUCK_OPS and self._reconsider():
-            self._coarse(suspects)
-        self._thin(hurry=True)
+            self._coarse(suspects, small)
+        self._thin()
         before = self.best
         self._repeat_ops()
         if self.best is not before:
-            self._thin(hurry=True)
-        self._polish(hurry=True)
-        self._thin(hurry=False)
-        self._polish(hurry=False)
+            self._thin()
+        while self._explore(schedule.simplifying(self.known.keys(Retry.NONE)), hurry=True):
+            self._thin()
+        self._thin_out()
+        while self._polish():
+            self._thin_out()
+        self._explore(schedule.merging(), hurry=False)
         return self.best
 
-    def _coarse(self, suspects: Sequence[int]) -> None:
+    def _coarse(self, suspects: Sequence[int], small: float) -> None:
         self._explore(schedule.descending(), hurry=True)
         if not (schedule.has_stalled(self.best) and self._repeat_ops()):
-            self._explore(schedule.narrowing(suspects[:2]), hurry=True)
+            self._explore(schedule.narrowing(suspects[:2], small), hurry=True)
 
     def _repeat_ops(self) -> bool:
         """Tries copies of one op in the place of a long chain. They stay while the rest goes."""
@@ -115,25 +126,38 @@ class Reduction:
             self._explore(trim_copies(self.copies), hurry=True)
         return bool(self.copies)
 
-    def _thin(self, hurry: bool) -> None:
-        before = None
-        while self.best is not before or self._reconsider():
-            before = self.best
-            self._explore(schedule.fine(self.known.keys(guesses=hurry), not hurry), hurry)
+    def _thin(self) -> None:
+        """Tries the moves that are new."""
+        while self._round(Retry.NONE) or self._reconsider():
+            pass
 
-    def _polish(self, hurry: bool) -> None:
+    def _thin_out(self) -> None:
+        """Retries moves until none holds. The unlikely ones wait until no other is left."""
+        while self._round(Retry.LIKELY) or self._round(Retry.ALL) or self._reconsider():
+            pass
+
+    def _round(self, retry: Retry) -> bool:
+        search = schedule.fine(self.known.keys(retry), exhaustive=retry > Retry.NONE)
+        return self._explore(search, hurry=retry is Retry.NONE)
+
+    def _polish(self) -> bool:
         precision = ROUGH_PRECISION if self.gate.rough else FINE_PRECISION
-        while True:
-            before = self.best
-            self._explore(schedule.polishing(self.known.keys(guesses=hurry), precision), hurry)
-            if self.best is before:
-                return
-            self._thin(hurry)
+        return self._explore(schedule.polishing(self.known.keys(Retry.ALL), precision), hurry=False)
 
     def scrub(self) -> list[str]:
         """Removes the user's names. Returns what the bug would not let go of."""
         self._explore(schedule.scrubbing(), hurry=False)
         return leftovers(self.best)
+
+    def keeps(self, move: Move, candidate: Program) -> bool:
+        """Whether a candidate from elsewhere shows the bug. If so, it is the best from then on."""
+        verdict = self.gate.decide(candidate, move, None, hurry=False)
+        self._commit(move, candidate, verdict)
+        return verdict.kept
+
+    def polish_roughly(self) -> None:
+        """For when other data may allow smaller sizes."""
+        self._explore(schedule.polishing((), ROUGH_PRECISION), hurry=False)
 
     def _reconsider(self) -> bool:
         program = self.gate.reconsider(self.trail, self._others)
@@ -145,15 +169,17 @@ class Reduction:
                 self.on_step(Move("back off"), program)
         return program is not None
 
-    def _explore(self, search: Search, hurry: bool, spared: Set[int] = frozenset()) -> None:
-        """The ops with `spared` uids stay."""
+    def _explore(self, search: Search, hurry: bool, spared: Set[int] = frozenset()) -> bool:
+        """Returns whether anything was kept. The ops with `spared` uids stay."""
 
         def decide(candidate: Program, move: Move, cancel: threading.Event) -> Verdict:
             if spared and not spared <= candidate.graph.op_by_uid.keys():
                 return Verdict(False, guess=True)
             return self.gate.decide(candidate, move, cancel, hurry)
 
-        explore(search(self.best, finish), decide, self._commit, self.workers, self.stop)
+        before = self.best
+        explore(search(before, finish), decide, self._commit, self.workers, self.stop)
+        return self.best is not before
 
     def _commit(self, move: Move, candidate: Program, verdict: Verdict) -> None:
         for outcome in verdict.others:

@@ -1,7 +1,8 @@
-"""Which searches run, in which order."""
+"""Which searches run, in which order. `small` is what `windows.small_ops` gives."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Container, Hashable, Sequence
 from functools import partial
 
@@ -12,6 +13,7 @@ from reducer.engine.search.order import op_count, size_of
 from reducer.engine.search.places import in_blocks
 from reducer.engine.search.sizes import cap_shapes, least_extents, shrink_extents
 from reducer.engine.search.steps import Search, Step, Then, on_change, sequence, when
+from reducer.engine.search.windows import small_first
 from reducer.ir import Program
 from reducer.passes import (
     attributes,
@@ -53,8 +55,6 @@ HEAVY_BYTES = 1 << 24
 """Weights above this take long to write, so they go before anything else is tried."""
 TIDYING = (
     shapes.drop_unit_dimensions,
-    merge.merge_equal_ops,
-    merge.merge_arguments,
     constants.splat_constants,
     attributes.drop_attributes,
     attributes.drop_locations,
@@ -90,7 +90,7 @@ def descending(mode: CutMode = COARSE) -> Search:
     return descend
 
 
-def _narrowing(mode: CutMode, suspects: Collection[int]) -> Search:
+def _narrowing(mode: CutMode, suspects: Collection[int], small: float) -> Search:
     def has_heavy_shapes(program: Program) -> bool:
         return (
             cuts.MANY < _ops(program) < SHAPES_IN_REACH
@@ -101,33 +101,36 @@ def _narrowing(mode: CutMode, suspects: Collection[int]) -> Search:
         [
             when(has_stalled, each_edit(merge.merge_all_equal_ops)),
             when(has_heavy_shapes, cap_shapes((8,), Guessing.RELATED)),
-            in_blocks(partial(cuts.narrowing, suspects), mode),
+            in_blocks(partial(cuts.narrowing, suspects, small), mode),
         ]
     )
 
 
-def opening(suspects: Sequence[int]) -> Search:
+def opening(suspects: Sequence[int], small: float = math.inf) -> Search:
     """The cheapest big cuts. `suspects` are the uids of the ops that the error points at."""
     weights = each_edit(constants.strip_weights)
 
     def is_heavy(program: Program) -> bool:
         blobs = program.extras.blobs if program.extras else ()
-        return sum(blob.end - blob.start for blob in blobs) > HEAVY_BYTES
+        # To a slow compiler, one more compile of the whole model costs more than any writing.
+        return math.isinf(small) and sum(blob.end - blob.start for blob in blobs) > HEAVY_BYTES
 
     halving = in_blocks(cuts.Halve, COARSE, nested=False)
     unwrapping = sequence(
         [each_edit(symbols.drop_callers), each_edit(blocks.flatten_blocks, batched=True)]
     )
     hints = cuts.follow_hints(suspects)
-    return sequence([when(is_heavy, weights), unwrapping, hints, weights, halving])
+    return sequence(
+        [when(is_heavy, weights), unwrapping, hints, small_first(small), weights, halving]
+    )
 
 
-def narrowing(suspects: Collection[int] = ()) -> Search:
+def narrowing(suspects: Collection[int] = (), small: float = math.inf) -> Search:
     """From where halving has stalled to tens of ops."""
     modes = (CutMode(coarse=True, constants=True), CutMode(coarse=True, careful=True))
-    fallbacks = (sequence([descending(mode), _narrowing(mode, suspects)]) for mode in modes)
+    fallbacks = (sequence([descending(mode), _narrowing(mode, suspects, small)]) for mode in modes)
     return sequence(
-        [_narrowing(COARSE, suspects), *(when(has_stalled, each) for each in fallbacks)]
+        [_narrowing(COARSE, suspects, small), *(when(has_stalled, each) for each in fallbacks)]
     )
 
 
@@ -144,18 +147,20 @@ def fine(known: Container[Hashable], exhaustive: bool = False) -> Search:
             batched(blocks.merge_blocks),
             batched(blocks.drop_block_arguments),
             singly(blocks.lift_blocks),
-            singly(delete.delete_ops),
             batched(hoist.inline_calls),
-            singly(hoist.lift_control_flow),
             batched(tuples.simplify_tuples),
             batched(constants.constants_to_arguments),
             batched(interface.drop_results),
             batched(interface.drop_arguments),
             batched(slots.drop_carried_values),
-            singly(carried.carry_other_types),
-            singly(slots.drop_lanes),
             batched(mapped_inputs.drop_unread_inputs),
             batched(operands.drop_optional_operands),
+            batched(reuse.share_stand_ins),
+            singly(interface.drop_stores),
+            singly(delete.delete_ops),
+            singly(hoist.lift_control_flow),
+            singly(carried.carry_other_types),
+            singly(slots.drop_lanes),
             singly(scalars.scalarize_kernels),
             singly(conversions.drop_conversions),
             singly(branches.drop_branches),
@@ -165,9 +170,20 @@ def fine(known: Container[Hashable], exhaustive: bool = False) -> Search:
             singly(reuse.reuse_values),
             singly(hoist.lift_bodies),
             singly(constants.fold_to_constants),
-            cap_shapes((2, 8), Guessing.RELATED, known),
             singly(reductions.drop_unit_reductions),
             singly(concatenations.shorten_concatenations, exhaustive=False),
+        ]
+    )
+
+
+def simplifying(known: Container[Hashable]) -> Search:
+    """What mostly holds, and may let more ops go."""
+    return sequence(
+        [
+            cap_shapes((1, 2, 8), Guessing.RELATED, known),
+            least_extents(Guessing.RELATED, known),
+            each_edit(*TIDYING, merge.merge_equal_tensors, known=known, batched=True, name="tidy"),
+            each_edit(element_types.plain_types, known=known, batched=True),
         ]
     )
 
@@ -178,13 +194,18 @@ def polishing(known: Container[Hashable], precision: int) -> Search:
         [
             least_extents(Guessing.RELATED, known),
             shrink_extents(Guessing.RELATED, known, precision),
-            each_edit(*TIDYING, known=known, batched=True, name="tidy"),
+            each_edit(*TIDYING, merge.merge_equal_ops, known=known, batched=True, name="tidy"),
             each_edit(element_types.plain_types, known=known, batched=True),
             cap_shapes((2,), Guessing.EQUAL, known),
             shrink_extents(Guessing.EQUAL, known, precision),
             each_edit(delete.delete_around_constants, known=known),
         ]
     )
+
+
+def merging() -> Search:
+    """It comes last, since a shared argument offers bypasses that are only deletions again."""
+    return each_edit(merge.merge_arguments, batched=True)
 
 
 def scrubbing() -> Search:

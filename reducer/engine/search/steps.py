@@ -31,6 +31,7 @@ class Odds(float, enum.Enum):
     """Just under a half, so that the rejection is run ahead: it needs no new program."""
     EVEN = 0.5
     OVER_EVEN = 0.55
+    LIKELY = 0.8
     NEARLY_SURE = 0.9
 
 

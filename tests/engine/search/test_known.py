@@ -1,7 +1,7 @@
 from oracles import Outcome
 from reducer.engine.search.edits import move_of
 from reducer.engine.search.explore import Verdict
-from reducer.engine.search.known import KnownMoves
+from reducer.engine.search.known import KnownMoves, Retry
 from reducer.passes.delete import deletion
 from tests.programs import first, load
 
@@ -25,15 +25,16 @@ def after_deleting(kind, verdict):
 
 def test_a_rejection_outlasts_a_change_elsewhere_until_the_last_round():
     known, key = after_deleting("abs", Verdict(False, Outcome("passed")))
-    assert (known.keys(guesses=True), known.keys(guesses=False)) == ({key}, set())
+    assert (known.keys(Retry.LIKELY), known.keys(Retry.ALL)) == ({key}, set())
     assert known.near_misses[key].stale
 
 
-def test_a_rejection_is_forgotten_when_a_neighbour_goes():
-    known, _ = after_deleting("tanh", Verdict(False, Outcome("passed")))
-    assert (known.keys(guesses=True), known.near_misses) == (set(), {})
+def test_a_rejection_is_retried_sooner_when_a_neighbour_goes_and_is_no_near_miss_any_more():
+    known, key = after_deleting("tanh", Verdict(False, Outcome("passed")))
+    assert (known.keys(Retry.NONE), known.keys(Retry.LIKELY)) == ({key}, set())
+    assert known.near_misses == {}
 
 
-def test_a_guess_is_left_for_the_last_round():
+def test_a_guess_is_left_for_a_later_round():
     known, key = after_deleting("abs", Verdict(False, Outcome("timeout"), guess=True))
-    assert (known.keys(guesses=True), known.keys(guesses=False)) == ({key}, set())
+    assert (known.keys(Retry.NONE), known.keys(Retry.LIKELY)) == ({key}, set())

@@ -1,5 +1,7 @@
 """Each stage of the schedule alone, walked with a predicate and no gate."""
 
+from functools import partial
+
 import pytest
 
 from reducer.dialects.structure import counts
@@ -57,18 +59,18 @@ def test_the_coarse_stage_leaves_a_handful_of_ops(planted):
     assert len(moves) < 15
 
 
-def test_a_fine_round_deletes_ops_and_leaves_the_rest_to_polishing():
+def test_a_fine_round_deletes_ops_and_leaves_the_rest_to_simplifying():
     rough, _ = walk(schedule.fine(()), load(PAIR), lambda p: first(p, "tanh"))
-    assert (kinds(rough), extents(rough)) == (["tanh"], {2})
-    result, moves = walk(schedule.polishing((), 64), rough, lambda p: first(p, "tanh"))
+    assert (kinds(rough), extents(rough)) == (["tanh"], {300})
+    result, moves = walk(schedule.simplifying(()), rough, lambda p: first(p, "tanh"))
     assert (names(moves)[:3], extents(result)) == (["shrink shapes", "tidy", "plain types"], set())
 
 
 def test_a_round_repeats_no_known_move():
     program = load(PAIR)
-    for stage in (schedule.fine, lambda known: schedule.polishing(known, 64)):
+    for stage in (schedule.fine, schedule.simplifying, partial(schedule.polishing, precision=64)):
         _, moves = walk(stage(()), program, lambda p: False)
-        assert len(names(moves)) > 1
+        assert len(moves) > 1
         assert walk(stage({move.key for move in moves} - {None}), program, lambda p: False)[1] == []
 
 
@@ -77,7 +79,8 @@ def test_inlining_costs_one_call_however_many_calls_there_are():
     program = load(
         f"func.func @main(%0: tensor<f32>) -> tensor<f32> {{\n{body}\nreturn %12 : tensor<f32>\n}}\n"
         "func.func private @f(%0: tensor<f32>) -> tensor<f32> {\n"
-        "%1 = stablehlo.abs %0 : tensor<f32>\nreturn %1 : tensor<f32>\n}"
+        + "".join(f"%{n + 1} = stablehlo.abs %{n} : tensor<f32>\n" for n in range(20))
+        + "return %20 : tensor<f32>\n}"
     )
     _, moves = walk(schedule.descending(), program, lambda p: kinds(p).count("call") == 12)
     assert sum("inline" in move.pass_name for move in moves) == 1

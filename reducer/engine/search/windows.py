@@ -1,0 +1,110 @@
+"""Small candidates first: what is distinct in a model, and then narrow windows that overlap.
+
+Halving would wait for half a model at least once, and for several halves that pass.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from reducer.engine.search.order import op_count
+from reducer.engine.search.steps import Move, Odds, Proposal, Search, searching
+from reducer.faults import guarded
+from reducer.ir import Op, Program
+from reducer.passes.cutting.outline import Outline
+
+SMALL_SHARE, LEAST_SMALL = 1 / 32, 16
+"""So much of a model takes a slow compiler about as long as starting up does."""
+LEAST_OPS = 128
+"""A smaller program has few layers, and is halved in a few calls."""
+LARGEST_SHARE = 0.5
+"""A larger window gains less than a halving does."""
+NEAR, FAR = 3, 6
+"""Steps upstream. Most bugs reach no further than the first, and few further than the second."""
+FEWEST_WINDOWS, MOST_WINDOWS = 4, 8
+"""With fewer, halves do as well. With more, the overlaps and the calls cost more than is saved."""
+IN_SOME_WINDOW = 0.85
+"""The share of bugs that are not too wide or too scattered."""
+
+
+def small_ops(program: Program, is_slow: bool) -> float:
+    """The size up to which a candidate costs one call, and its ops hardly add to the wait."""
+    if not is_slow:
+        return math.inf
+    return max(SMALL_SHARE * program.graph.derived(op_count), LEAST_SMALL)
+
+
+@dataclass(frozen=True)
+class Window:
+    pass_name: str
+    pieces: set[Op]
+    odds: float
+
+
+def _distinct(outline: Outline, small: float) -> Iterator[Window]:
+    """One op of each kind and surroundings. They hold even a bug whose ops lie far apart."""
+    for depth, exact, odds in ((NEAR, False, Odds.LIKELY), (FAR, True, Odds.EVEN)):
+        pieces = outline.with_sources(outline.firsts(depth, exact), depth)
+        if outline.share(pieces) > LARGEST_SHARE:
+            return
+        yield Window("distinct ops", pieces, odds)
+        if outline.whole <= small:  # A second guess would not save the call that it costs.
+            return
+
+
+def _stretches(outline: Outline, small: float) -> Iterator[Window]:
+    """Those with the most that is new for their cost come first."""
+    count = min(int(outline.whole / small), MOST_WINDOWS)
+    if count < FEWEST_WINDOWS:
+        return
+    firsts, found = outline.firsts(depth=1), []
+    for stretch in outline.stretches(count):
+        pieces = outline.with_sources(stretch, NEAR)
+        if outline.share(pieces) <= LARGEST_SHARE:
+            found.append((1 + len(firsts.intersection(stretch)), pieces))
+    found.sort(key=lambda each: (small + outline.weight(each[1])) / each[0])
+    left = sum(news for news, _ in found) / IN_SOME_WINDOW
+    for news, pieces in found:
+        yield Window("windows", pieces, news / left)
+        left -= news
+
+
+@dataclass(frozen=True)
+class SmallFirst:
+    """Keeps the first window that shows the bug, and goes on within it."""
+
+    small: float
+    program: Program
+    windows: tuple[Window, ...]
+
+    def candidate(self) -> Proposal | None:
+        if not self.windows:
+            return None
+        window, outline = self.windows[0], self.program.graph.derived(Outline)
+        build = partial(outline.keeping, self.program, window.pieces)
+        return Proposal(Move(window.pass_name), build, window.odds)
+
+    def after(self, kept: Program | None) -> SmallFirst:
+        if kept:
+            return _first(self.small, kept, has_layers=False)
+        return replace(self, windows=self.windows[1:])
+
+
+def _first(small: float, program: Program, has_layers: bool = True) -> SmallFirst:
+    def windows() -> Iterator[Window]:
+        outline = program.graph.derived(Outline)
+        if outline.whole < LEAST_OPS:
+            return
+        if has_layers:
+            yield from _distinct(outline, small)
+        yield from _stretches(outline, small)
+
+    return SmallFirst(small, program, guarded("windows", lambda: tuple(windows())) or ())
+
+
+def small_first(small: float) -> Search:
+    """No window is made much smaller than `small` ops, which would save no time."""
+    return searching(partial(_first, small))
