@@ -1,4 +1,4 @@
-"""What can be asked of a compiler about a failure. See docs/diagnosis.md."""
+"""What can be asked of a compiler about a failure. See docs/oracles.md."""
 
 from oracles.diagnosis.diagnoser import (
     Diagnoser,

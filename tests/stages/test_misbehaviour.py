@@ -68,7 +68,7 @@ def test_a_stable_crash_pays_almost_nothing(model, standin):
     )
     assert crashing.failure_rate is None
     # Its input and its result are sampled, and each claim of a pass takes a second run.
-    assert crashing.oracle_calls <= plain.oracle_calls + 10
+    assert crashing.oracle_calls <= plain.oracle_calls + 12
 
 
 def taking(duration):

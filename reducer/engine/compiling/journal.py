@@ -13,7 +13,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from oracles import Outcome, Signature, signatures
+import msgspec
+
+from oracles import Outcome, signatures
 from oracles.signatures.stored import reread
 from reducer.errors import ReduceError, StaleCheckpoint
 
@@ -46,10 +48,7 @@ def _encode(key: str, run: Run) -> dict[str, Any]:
 
 
 def _decode(entry: dict[str, Any]) -> Run:
-    fields = {name: entry[name] for name in Outcome.__dataclass_fields__ if name in entry}
-    fields["signature"] = entry["signature"] and Signature.from_json(entry["signature"])
-    fields["others"] = tuple(map(Signature.from_json, entry["others"]))
-    return Run(Outcome(**fields), entry["guess"])
+    return msgspec.convert({"outcome": entry, "guess": entry["guess"]}, Run)
 
 
 def _migrated(entry: dict[str, Any], version: int) -> dict[str, Any]:
@@ -87,7 +86,7 @@ class Journal:
                 entries = [_migrated(each, header.get("signatures", 1)) for each in entries]
             for entry in entries:
                 self._count(entry["key"], _decode(entry))
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
             raise StaleCheckpoint(
                 f"{file} is damaged ({error}). Start again with --overwrite."
             ) from None
