@@ -104,3 +104,5 @@ class Outcome:
     """Elements of the results that were held against a reference. NaN on both sides is not one."""
     seeded: bool = False
     """It was run, and some of its arguments were made up."""
+    uncompared: int = 0
+    """Elements that a reference computed too, but that are NaN in both or have no one value."""

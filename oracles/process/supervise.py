@@ -44,6 +44,8 @@ class Limits:
     cancel: threading.Event | None = None
     cold: bool = False
     """Run the user's real command in a fresh process, with no short cut."""
+    compares: bool = True
+    """A program that is run is held against a reference. The search for a crash needs none."""
 
 
 @dataclass(frozen=True)

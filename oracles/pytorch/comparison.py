@@ -43,8 +43,9 @@ def compared(folder: Path, finished: Finished, tolerances: Mapping[str, float]) 
     claim = f"{{}} {REFERENCE}"
     expectation = Expectation.of(want, REFERENCE, pairs=pairs, tolerances=tolerances, claim=claim)
     count = expectation.compared(got)
+    rest = sum(each.size for each in got) - count
     if not (difference := expectation.worst(got)):
-        return Compared(replace(passed, compared=count))
+        return Compared(replace(passed, compared=count, uncompared=rest))
     report = expectation.report(difference)
     outcome = outcome_of(replace(finished, status=1, signal=None, output=report))
     allowed = np.broadcast_to(
@@ -52,7 +53,7 @@ def compared(folder: Path, finished: Finished, tolerances: Mapping[str, float]) 
     )
     errors = difference.errors
     worst = float(np.nan_to_num(allowed.flat[np.argmax(errors)])) if errors is not None else 0.0
-    return Compared(replace(outcome, compared=count), worst)
+    return Compared(replace(outcome, compared=count, uncompared=rest), worst)
 
 
 def _as_type(array: Any, dtype: Any) -> Any:

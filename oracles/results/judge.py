@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import threading
 from collections import defaultdict
@@ -91,6 +92,7 @@ class Judge:
             peak_memory=max(each.peak_memory for each in job.finished),
             calls=len(job.finished),
             compared=comparison.compared,
+            uncompared=comparison.uncompared,
             seeded=(comparison.subject.answers.folder / SEEDED).exists(),
         )
 
@@ -125,7 +127,7 @@ class _Comparison:
             for build in judge.references
         ]
         self.firsts = [runs for runs in self.references if not runs.build.only_backs]
-        self.compared = 0
+        self.compared = self.uncompared = 0
         self._reference: Runs | None = None
         self._mismatch: Mismatch | None = None
         self._advice = ""
@@ -136,7 +138,9 @@ class _Comparison:
         if got is None or first.status != 0:
             return driver_outcome(first)
         passed = replace(bare_outcome(first), status="passed")
-        mismatch = self._against_rival(self.rival) if self.rival else self._against_reference()
+        if not self.job.limits.compares:
+            return passed
+        mismatch = self._find_mismatch()
         if stop := self._telling_stop(mismatch):
             self.compared = 0
             advice = "It ran, but the check of its results did not finish."
@@ -147,7 +151,7 @@ class _Comparison:
         if mismatch:
             self._mismatch = self._with_one_device(mismatch)
             return self._failure(self._mismatch, first)
-        return replace(passed, advice=self._advice or self._left_out(got))
+        return replace(passed, advice=self._advice or self._left_out())
 
     def repro_parts(self) -> ReproParts:
         judge, job, mismatch = self.judge, self.job, self._mismatch
@@ -166,17 +170,24 @@ class _Comparison:
                 args += [f"--override={judge.flag}"]
         return ReproParts(files, tuple(args))
 
-    def _find_reference(self) -> Runs | None:
-        able = (runs for runs in self.firsts if runs.get_for(self.subject) is not None)
-        self._reference = next(able, None)
-        return self._reference
+    def _find_mismatch(self) -> Mismatch | None:
+        if self.rival:
+            return self._against_rival(self.rival)
+        return self._against_a_reference(f"{{}} {THE_REFERENCE}")
 
-    def _against_reference(self) -> Mismatch | None:
-        if (reference := self._find_reference()) is None:
+    def _against_a_reference(self, claim: str) -> Mismatch | None:
+        """The first that can run the program, and can then show how far rounding moves it."""
+        for reference in self.firsts:
+            if reference.get_for(self.subject) is None:
+                continue
+            mismatch = self._against(self.subject, reference, claim)
+            if not mismatch or reference.is_complete:
+                self._reference = reference
+                return mismatch and self._backed(mismatch, reference)
+        self.compared = self.uncompared = 0
+        if not self.rival:
             self._advice = f"No reference can run it. {self._reasons()}".rstrip()
-            return None
-        mismatch = self._against(self.subject, reference, f"{{}} {THE_REFERENCE}")
-        return mismatch and self._backed(mismatch, reference)
+        return None
 
     def _against_rival(self, rival: Runs) -> Mismatch | None:
         subject, name = self.subject, rival.build.name
@@ -185,10 +196,12 @@ class _Comparison:
         for seed in reversed(range(subject.seeds)):
             if not (differs := self._against(subject, rival, UNDECIDED.format(name), seed)):
                 return None
-        if (third := self._find_reference()) is None:
+        counts = self.compared, self.uncompared
+        if (ours := self._against_a_reference(f"{{}} {name}")) or self._advice:
+            return ours
+        if (third := self._reference) is None:
+            self.compared, self.uncompared = counts
             return differs and replace(differs, culprit=None)
-        if ours := self._against(subject, third, f"{{}} {name}"):
-            return self._backed(ours, third)
         return self._against(rival, third, f"in {name}, {{}} {THE_REFERENCE}")
 
     def _against(self, tested: Runs, trusted: Runs, claim: str, seed: int = 0) -> Mismatch | None:
@@ -224,6 +237,7 @@ class _Comparison:
             expected = expectation(is_final=True)
             difference = expected.worst(got)
         self.compared = expected.compared(got)
+        self.uncompared = sum(each.size for each in want) - self.compared
         return Mismatch(expected, difference, tested.build) if difference else None
 
     def _backed(self, mismatch: Mismatch, reference: Runs) -> Mismatch | None:
@@ -283,10 +297,8 @@ class _Comparison:
         return next((runs.stop for runs in needed if runs and runs.stop), None)
 
     def _rival_is_right(self) -> bool:
-        rival, third, compared = self.rival, self._reference, self.compared
-        is_right = bool(rival and third and not self._against(rival, third, ""))
-        self.compared = compared
-        return is_right
+        rival, third = self.rival, self._reference
+        return bool(rival and third and not copy.copy(self)._against(rival, third, ""))
 
     def _failure(self, mismatch: Mismatch, first: Finished) -> Outcome:
         report = mismatch.expectation.report(mismatch.difference)
@@ -300,20 +312,20 @@ class _Comparison:
             return replace(outcome, others=(Signature("mismatch", words, weak=True),))
         return outcome
 
-    def _left_out(self, got: Sequence[Any]) -> str:
-        total = sum(each.size for each in got)
+    def _left_out(self) -> str:
+        total = self.compared + self.uncompared
         if not total:
-            return "It returns nothing."
-        if self.compared == total:
+            return "It has no result to compare."
+        if not self.uncompared:
             return ""
         return (
-            f"{total - self.compared:,} of {total:,} elements were not compared: they are NaN, or "
+            f"{self.uncompared:,} of {total:,} elements were not compared: they are NaN, or "
             "depend on rounding, on random bits or on what the specification leaves open."
         )
 
     def _reasons(self) -> str:
         """Why references did not serve."""
-        unable = (runs for runs in self.firsts if runs.last and runs.get() is None)
+        unable = (runs for runs in self.firsts if runs.last and runs.last.status != 0)
         return " ".join(map(_why_not, unable))
 
 

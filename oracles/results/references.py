@@ -158,7 +158,9 @@ class References:
         """Without one that is the subject itself."""
         if self._iree is None:
             return []
-        runtime = iree_runtime(self._iree.parent, self._settings.toolchain)
+        runtime = python_with(["iree.runtime"], self._iree.parent, self._settings.toolchain)
+        if runtime is None:
+            return []
         builds = {
             "vmvx": Build("IREE's VMVX back end", with_iree(runtime, self._iree, VMVX), "iree"),
             "llvm-cpu": Build(

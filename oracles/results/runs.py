@@ -103,8 +103,8 @@ class Runs:
     def complete(self) -> None:
         """Makes all the trials that are still missing."""
         if not self.is_complete and self._can_go_on:
-            self.last = self._launch(self.answers, self._trials)
-        if self.build.rounding is Rounding.LEANS:
+            self._run(self._trials)
+        if self.build.rounding is Rounding.LEANS and self.is_complete:
             for trial, lean in LEANS.items():
                 if not (self.stop or saved(self.answers.leaning.folder, trial, 0).exists()):
                     self._launch(self.answers.leaning, [trial], f"--lean={lean}")
@@ -125,9 +125,12 @@ class Runs:
 
     def _ask(self, trials: Sequence[str], *more: str) -> None:
         if self._can_go_on and not saved(self.answers.folder, GIVEN, 0).exists():
-            self.last = self._launch(self.answers, trials, *more)
-            if self.last.status != 0 and not self.last.stopped:
-                self.answers.failure = self.last
+            self._run(trials, *more)
+
+    def _run(self, trials: Sequence[str], *more: str) -> None:
+        self.last = self._launch(self.answers, trials, *more)
+        if self.last.status != 0 and not self.last.stopped:
+            self.answers.failure = self.last
 
     def _launch(self, answers: Answers, trials: Sequence[str], *more: str) -> Finished:
         job, limits = self._job, self._job.limits

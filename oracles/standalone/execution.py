@@ -34,6 +34,8 @@ SAMPLED_TRIALS = (GIVEN, *NUDGES, AGAIN)
 MODELLED_TRIALS = (GIVEN, *JITTERS[:2], *CHOICES, *JITTERS[2:])
 EARLY_LOOKS, LEAST_TRIALS, MOST_SECONDS = (1, 3), 8, 3.0
 """Most right results are seen to be so after one trial or three. Large programs get fewer."""
+SLOW_SECONDS = 6.0
+"""For each trial of an evaluator. Beyond that, a compiled reference gives the bounds sooner."""
 COMPLETE, SEEDED = "complete", "seeded"
 """Empty files that say that no more trials will be made, and that arguments were made up."""
 M_PERTURB, HEAP_FILL = -6, 0xC0
@@ -115,8 +117,11 @@ def _save_trials(make: Trial, sets: list[list[Any]], options: argparse.Namespace
                 draft.rename(file)
         if options.until and count in EARLY_LOOKS and _is_right(trials[:count], options):
             return
-        if count >= LEAST_TRIALS and time.process_time() - start > MOST_SECONDS:
+        seconds = time.process_time() - start
+        if count >= LEAST_TRIALS and seconds > MOST_SECONDS:
             break
+        if JITTERS[0] in trials and count < LEAST_TRIALS and seconds > count * SLOW_SECONDS:
+            raise arrays.CannotRun("The program is too large for it to measure rounding.")
     if len(trials) > 1:
         (options.save / COMPLETE).touch()
 

@@ -38,6 +38,8 @@ ir = mlir.ir
 
 MOST_STEPS = 3e6
 """The interpreter takes about 2 microseconds for each element that it computes or accumulates."""
+MOST_NUMPY_STEPS, PRODUCTS_PER_STEP = 3e9, 100
+"""Half a minute: numpy computes 1e8 elements in a second, or 1e10 products of a matmul."""
 COMPLEX = re.compile(r"complex<(\w+)>")
 NO_FUSION = "--xla_disable_hlo_passes=dot-library-rewriter,fusion"
 
@@ -59,6 +61,11 @@ def steps(op: Any) -> float:
     return sum(sizes[len(op.operands) :])
 
 
+def numpy_steps(op: Any) -> float:
+    is_matmul = op.name.endswith((".dot_general", ".convolution"))
+    return steps(op) / PRODUCTS_PER_STEP if is_matmul else steps(op)
+
+
 def spell_out(module: Any) -> None:
     """Leaves only the ops of StableHLO's specification, for one device."""
     if not edits.unshard(module):
@@ -71,6 +78,8 @@ def spell_out(module: Any) -> None:
 
 
 def evaluator(module: Any, promises: Promises) -> execution.Trial:
+    if sum(map(numpy_steps, edits.walk(module.operation))) > MOST_NUMPY_STEPS:
+        raise arrays.CannotRun("The tensors are too large for it.")
     functions = functions_of(module)
     require_known_ops(functions)
     types = [arrays.parse_type(str(each)) for each in xla_run.main_of(module).type.results]

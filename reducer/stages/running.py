@@ -74,6 +74,8 @@ def begin(source: Input, program: Program) -> None:
             data.begin(program)
         except CannotRun as error:
             raise InputError(f"--inputs {data.given}: {error}") from None
+        if data.is_seeded:
+            data.write(program, source.file.with_name(INPUTS_FILE))
 
 
 def refuse_if_right(source: Input, program: Program, last: Outcome) -> None:
@@ -84,12 +86,18 @@ def refuse_if_right(source: Input, program: Program, last: Outcome) -> None:
     from reducer.engine.judging.nans import has_nan, source_of_nan
 
     ran = f"{source.label} compiles and runs under {build.oracle.name}"
-    if last.advice:
-        raise DoesNotFail(f"{ran}, but its results could not be checked. {last.advice}")
-    seeded = "" if data.given else " The arguments were made up: give the real ones with --inputs."
-    results = source.runner.evaluate(build, source.file, "values")
+    seeded = ""
+    if data.is_seeded and data.given:
+        seeded = " The arguments that --inputs lacks were made up."
+    elif data.is_seeded:
+        seeded = " The arguments were made up: give the real ones with --inputs."
+    results = source.runner.evaluate(build, source.file, "values") if last.uncompared else None
     if not any(map(has_nan, results or ())):
-        raise DoesNotFail(f"{ran}, and its results are right to within rounding.{seeded}")
+        if not last.compared:
+            raise DoesNotFail(f"{ran}, but its results could not be checked. {last.advice}".strip())
+        count = f"{last.compared:,} {'element' if last.compared == 1 else 'elements'} compared"
+        right = f"{ran}, and its results are right to within rounding ({count})."
+        raise DoesNotFail(f"{right} {last.advice}".strip() + seeded)
     raise DoesNotFail(
         f"{ran} and gives NaN, but so does the reference. The NaN is the model's own, and no "
         f"compiler bug.{seeded}{_whence(source_of_nan(program, data), program)}"
@@ -125,7 +133,7 @@ def with_plain_data(found: Found, context: Context) -> Found:
         for _ in range(DATA_ROUNDS):
             before = reduction.best
             keeps = partial(reduction.keeps, SHRINK_DATA)
-            if (plainer := Simplification(before, data, keeps).run()) is before:
+            if (plainer := Simplification(before, data, keeps, target.is_crash).run()) is before:
                 break
             # Which sizes matter can depend on the data.
             misses = {key: miss for key, miss in misses.items() if not isinstance(key, SizeTried)}

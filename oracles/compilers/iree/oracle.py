@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -228,8 +229,10 @@ class IreeOracle(Oracle):
 
     def _judge(self, file: Path, compiler: Path) -> Judge:
         def build(flags: Sequence[str]) -> Build:
-            assert self._runner is not None
-            launch = with_iree(self._runner, compiler, anchor_paths(flags, self._folder))
+            # Without --run, only the references are asked.
+            launch = with_iree(
+                self._runner or Path(sys.executable), compiler, anchor_paths(flags, self._folder)
+            )
             return Build("IREE", launch, "iree", flags=flags)
 
         return self._references.judge(file, build(self.flags), build(self._given_flags))

@@ -9,18 +9,23 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import itertools
+import math
 import threading
 import weakref
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from oracles.standalone import arrays
+from reducer.dialects.associativity import order_dependent
+from reducer.dialects.indices import index_range
+from reducer.faults import guarded
 from reducer.ir import Program, Type, Value
 from reducer.ir.nodes import new_uid
 from reducer.ir.rewrite import substitute
@@ -70,6 +75,29 @@ def _around(centre: Value, values: list[Value], wanted: set[int]) -> list[Value]
     return [v for v, total in pairs if total <= MOST_TRACED or v is centre or v.uid in wanted]
 
 
+def seeded_indices(program: Program) -> dict[int, Array]:
+    """By position, for the arguments that are indices: numbers from all of their range."""
+    found, position = {}, 0
+    for value in probes.entry_block(program).arguments:
+        tensor = tensor_of(value.type)
+        is_integer = tensor is not None and tensor[1].kind in "iu" and value.type.static
+        if (
+            tensor
+            and is_integer
+            and (span := guarded("values", partial(index_range, program, value)))
+        ):
+            generator, size = (
+                np.random.default_rng(position),
+                math.prod(dim or 0 for dim in value.type.dims),
+            )
+            count = min(span.count, int(np.iinfo(tensor[1]).max) + 1)
+            numbers = generator.choice(count, size, replace=not span.is_unique or size > count)
+            numbers = np.sort(numbers) if span.is_sorted else numbers
+            found[position] = numbers.reshape(tensor[0]).astype(tensor[1])
+        position += len(list(value.type.leaves()))
+    return found
+
+
 class Data:
     def __init__(self, evaluate: Evaluate, given: Path | None = None) -> None:
         """`evaluate` gives the reference's results for a program. `given` is the user's file."""
@@ -85,6 +113,9 @@ class Data:
         self._bound = weakref.WeakKeyDictionary()
         self.invented: set[int] = set()
         """The uids of the values that tell nothing about the user's data."""
+        self.is_seeded = False
+        """Some of the input's arguments are made up."""
+        self._order_dependent: frozenset[int] = frozenset()
 
     def begin(self, program: Program) -> None:
         """Takes the input. Raises `CannotRun` if the user's arguments do not fit it."""
@@ -94,16 +125,23 @@ class Data:
         tensors = [tensor_of(leaf) for value in values for leaf in value.type.leaves()]
         slots = [each or ((), np.dtype("V1")) for each in tensors]
         given = arrays.given(self.given, slots) if self.given else {}
+        self.is_seeded = any(tensor and n not in given for n, tensor in enumerate(tensors))
+        held = {**seeded_indices(program), **given} if self.is_seeded else given
+        self._order_dependent = order_dependent(program.graph)
         numbers = itertools.count()
         for value in values:
             own = [next(numbers) for _ in value.type.leaves()]
             self._known[value.uid] = [
-                given[n] if n in given else (tensor := tensors[n]) and arrays.seeded(tensor, 0, n)
+                held[n] if n in held else (tensor := tensors[n]) and arrays.seeded(tensor, 0, n)
                 for n in own
             ]
             if given.keys().isdisjoint(own):
                 self.invented.add(value.uid)
         self._meet(program)
+
+    def has_one_answer(self, program: Program) -> bool:
+        """False if an edit has made a reduction or a sort depend on the order of its steps."""
+        return program.graph.derived(order_dependent) <= self._order_dependent
 
     def arguments(self, program: Program) -> Mapping[int, Array]:
         """By position, tuples being spread out. Those that are no tensors are left out."""

@@ -26,6 +26,8 @@ class Build:
     """How `oracle` differs from the run's own, apart from its flags."""
     cold: bool = False
     """Each run is the user's real command in a fresh process."""
+    compares: bool = True
+    """If the program is run, its results are held against a reference."""
 
     def with_flags(self, flags: Sequence[str]) -> Build:
         return replace(self, oracle=self.oracle.with_flags(flags))

@@ -9,14 +9,16 @@ from dataclasses import dataclass, field, replace
 from oracles import Oracle, Outcome, SetupError
 from oracles.diagnosis import Trace
 from oracles.flags import group_flags
+from oracles.results import INPUTS_FILE
 from reducer.engine.compiling import limits
 from reducer.engine.compiling.request import Build, Request
 from reducer.engine.diagnosis.flags import NeededFlags
 from reducer.engine.diagnosis.guilt import GuiltyPass, PassesRun
-from reducer.engine.diagnosis.inquiry import Finding, Inquiry, Tracer
+from reducer.engine.diagnosis.inquiry import Finding, Inquiry, Tracer, WholeInput
 from reducer.engine.diagnosis.remedies import Bench, Breadth, Remedy, flag_name
 from reducer.engine.judging.fate import Fate, Obstacle, Trial
 from reducer.errors import Stopped
+from reducer.passes.probes import entry_block
 
 PURPOSE, WHOLE_PURPOSE = "workaround", "workaround on the whole input"
 MOST_CURES, MOST_TRIES = 3, 6
@@ -137,6 +139,7 @@ class _Proof:
     _count: int = 0
     _seconds: float = 0.0
     _can_run: bool = True
+    _has_reference: bool = False
 
     @property
     def cures(self) -> list[FlagTrial]:
@@ -162,16 +165,16 @@ class _Proof:
     def add(self, remedy: Remedy) -> None:
         """One that may change the program's meaning is kept only if its results are right."""
         build = self._build(remedy)
-        runs = build.oracle.runs or self.inquiry.given.gate.target.signature.kind == "mismatch"
+        compares = self.inquiry.given.gate.target.signature.kind == "mismatch"
         is_known = any(each.oracle.flags == build.oracle.flags for each in self.tried)
-        if is_known or not (remedy.is_harmless or runs or self._can_run):
+        if is_known or not (remedy.is_harmless or compares or self._can_run):
             return
         self.inquiry.announce(WHOLE_PURPOSE)
         whole, ran = self.on_whole_input(remedy), None
         if whole:
             self._count, self._seconds = self._count + 1, self._seconds + whole.outcome.seconds
             if whole.fate is Fate.CURED:
-                ran = whole.outcome if runs else self._run(build, whole)
+                ran = whole.outcome if compares else self._run(build, whole)
         tried = FlagTrial(remedy, build.oracle, whole, ran)
         if remedy.is_harmless or tried.results_checked:
             self.tried.append(tried)
@@ -188,13 +191,34 @@ class _Proof:
             with (
                 contextlib.suppress(SetupError),
                 inquiry.share.paused(),
-                inquiry.oracle_with(run=True) as oracle,
+                self._running(build, whole) as running,
             ):
                 runner, limit = whole.gate.runner, limits.for_checking_results(compiled.outcome)
-                runner.prepare(oracle, whole.file.path, build.files.form, WHOLE_PURPOSE)
-                running = build.with_oracle(oracle.with_flags(build.oracle.flags))
                 running = running.with_policy(hang=None, match=None, timeout=limit)
-                ran = runner.run(Request(whole.file, WHOLE_PURPOSE, running)).outcome
+                # Compiling and running the model is wasted unless a reference can run it too.
+                if self._has_reference or runner.evaluate(running, whole.file.path, WHOLE_PURPOSE):
+                    self._has_reference = True
+                    ran = runner.run(Request(whole.file, WHOLE_PURPOSE, running)).outcome
+                    ran = ran if build.oracle.runs else replace(ran, seeded=self._takes_arguments)
         self._seconds += ran.seconds if ran else 0
         self._can_run = bool(ran and (ran.compared or ran.signature))
         return ran
+
+    @property
+    def _takes_arguments(self) -> bool:
+        return bool(entry_block(self.inquiry.original).arguments)
+
+    @contextlib.contextmanager
+    def _running(self, build: Build, whole: WholeInput) -> Iterator[Build]:
+        """`build`, made to run the input and to compare its results."""
+        if build.oracle.runs:  # Its runs so far only looked for the crash.
+            yield replace(build, variant=f"{build.variant} compared")
+            return
+        from oracles.standalone import arrays  # numpy is slow to import.
+        from reducer.engine.compiling.data import seeded_indices
+
+        with self.inquiry.oracle_with(run=True) as oracle:
+            whole.gate.runner.prepare(oracle, whole.file.path, build.files.form, WHOLE_PURPOSE)
+            if indices := seeded_indices(self.inquiry.original):
+                arrays.save(whole.file.path.with_name(INPUTS_FILE), indices)
+            yield build.with_oracle(oracle.with_flags(build.oracle.flags))

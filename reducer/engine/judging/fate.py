@@ -38,7 +38,7 @@ class Obstacle(enum.Enum):
     LATE = enum.auto()
     """It ended, but after --hang."""
     NOT_COMPARED = enum.auto()
-    """It ran, but no reference saw its results."""
+    """It ran, but no reference saw its results, or not all that matter."""
     NOT_RUN = enum.auto()
     """The outcome's advice says why."""
     VAGUE = enum.auto()
@@ -64,6 +64,8 @@ class Standard:
     hang: float | None = None
     compares: bool = False
     """The bug is a wrong result, and the oracle says how much of the results it compared."""
+    uncompared: int = 0
+    """As in a failing run. If more have turned to NaN, the wrong elements may be among them."""
 
 
 def untried(reason: str) -> Trial:
@@ -108,7 +110,8 @@ def _obstacle(outcome: Outcome, standard: Standard) -> Obstacle | None:
         return OBSTACLES.get(outcome.status, Obstacle.NOT_RUN)
     if standard.hang and outcome.seconds > standard.hang:
         return Obstacle.LATE
-    if standard.compares and not outcome.compared:
+    # A few more or fewer are within rounding's reach from one program to the next.
+    if standard.compares and (not outcome.compared or outcome.uncompared > 2 * standard.uncompared):
         return Obstacle.NOT_COMPARED
     return None
 

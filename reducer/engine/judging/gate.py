@@ -83,11 +83,16 @@ class OracleGate:
             return limits.past_the_failure(self.outcome)
         return None
 
+    @property
+    def _testing(self) -> Build:
+        """Whether a program still crashes or hangs when run is seen without any reference."""
+        return replace(self.build, compares=False) if self.target.signature.running else self.build
+
     def fate(self, subject: Subject, purpose: str, patience: float | None = None) -> Trial:
         """What becomes of the bug in `subject`. `patience` is a shorter limit than the build's."""
         compares = self.target.signature.kind == "mismatch" and self.build.oracle.runs
-        standard = Standard(self.build.policy.hang, compares)
-        request = Request(subject, purpose, self.build, hurry=patience)
+        standard = Standard(self.build.policy.hang, compares, self.outcome.uncompared)
+        request = Request(subject, purpose, self._testing, hurry=patience)
         runs = [self.runner.run(request).outcome]
         while not (tried := fate_of(runs, self.target, standard)):
             # After one whole pass, a repeat has done its work once it is past the failure.
@@ -122,8 +127,11 @@ class OracleGate:
             raise
 
     def _decide(self, candidate: Program, move: Move, hurry: bool) -> Verdict:
+        data = self.build.files.data
+        if data and self.target.signature.kind == "mismatch" and not data.has_one_answer(candidate):
+            return Verdict(False)
         seconds = self._hurry if hurry else None
-        request = Request(candidate, move.pass_name, self.build, 0, seconds, move.renames)
+        request = Request(candidate, move.pass_name, self._testing, 0, seconds, move.renames)
         samples: list[Outcome] = []
         excused: list[Outcome] = []
         guess = hurry and self.target.is_flaky and move.about is not None

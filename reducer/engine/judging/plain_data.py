@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +36,28 @@ def _is_same(first: Array, second: Array) -> bool:
 def is_plain(array: Array) -> bool:
     """An infinity is left alone too: it starts a maximum, and no other start is defined."""
     is_infinite = np.isinf(arrays.widen(array)).all()
-    return bool(is_infinite) or any(_is_same(array, each) for each in _inventions(array))
+    return bool(is_infinite) or any(
+        _is_same(array, each) for each in (*_inventions(array), *_far_out(array))
+    )
+
+
+def _reach(array: Array) -> float:
+    """How far an integer array may point outside a tensor. 0 for other types."""
+    return float(np.abs(arrays.widen(array)).max(initial=0)) if array.dtype.kind in "iu" else 0.0
+
+
+def _far_out(array: Array) -> Iterator[Array]:
+    """Filled with the next power of two beyond its largest integer."""
+    if (reach := _reach(array)) > RAMP:
+        number = 2 ** math.ceil(math.log2(reach))
+        number = -number if float(array.min()) == -reach else number
+        limits = np.iinfo(array.dtype)
+        yield np.full(array.shape, min(max(number, limits.min), limits.max), array.dtype)
+
+
+def _weakens(old: Array, new: Array) -> bool:
+    """Zeros are in any range, so a crash that stays with them does not come from this index."""
+    return _reach(old) > RAMP and 0 < _reach(new) < _reach(old) / 2
 
 
 def _rounded(array: Array, digits: int) -> Array:
@@ -59,15 +81,20 @@ class Simplification:
     data: Data
     keeps: Callable[[Program], bool]
     """Says whether a program shows the bug. If so, it is the best from then on."""
+    is_crash: bool = False
+    """An index far out of bounds crashes anywhere, and one just outside only on this heap."""
 
     def run(self) -> Program:
         with np.errstate(all="ignore"):
             if len(positions := self._open()) > 1:
                 plainest = zip(*(_inventions(self._held[i][1]) for i in positions), strict=True)
                 together = (dict(zip(positions, each, strict=True)) for each in plainest)
-                any(map(self._try, itertools.islice(together, 2)))
+                for changes in itertools.islice(together, 2):
+                    if self._try(changes):
+                        break
             for position in self._open():
-                if not any(map(self._setter(position), _inventions(self._held[position][1]))):
+                array = self._held[position][1]
+                if not self._first_of(position, [*_inventions(array), *_far_out(array)]):
                     self._thin_out(position)
             for position in self._open():
                 self._move_to_corner(position)
@@ -83,23 +110,25 @@ class Simplification:
     def _try(self, changes: Mapping[int, Array]) -> bool:
         now = self._held
         new = {now[i][0]: array for i, array in changes.items() if not _is_same(array, now[i][1])}
+        if self.is_crash and any(_weakens(now[i][1], array) for i, array in changes.items()):
+            return False
         if new and self.keeps(candidate := self.data.with_arrays(self.program, new)):
             self.program = candidate
             return True
         return not new
 
-    def _setter(self, position: int) -> Callable[[Array], bool]:
-        return lambda array: self._try({position: array})
+    def _first_of(self, position: int, choices: Iterable[Array]) -> bool:
+        """Takes the first that shows the bug, if any does."""
+        return any(self._try({position: array}) for array in choices)
 
     def _thin_out(self, position: int) -> None:
-        attempt = self._setter(position)
-        if not any(map(attempt, _extremes(self._held[position][1]))):
+        if not self._first_of(position, _extremes(self._held[position][1])):
             for _ in range(MOST_ZEROINGS):
                 if not self._zero_parts(position):
                     break
         array = self._held[position][1]
         signs = np.sign(arrays.widen(array)).astype(array.dtype)
-        any(map(attempt, (signs, _rounded(array, 1), _rounded(array, 3))))
+        self._first_of(position, (signs, _rounded(array, 1), _rounded(array, 3)))
 
     def _zero_parts(self, position: int) -> bool:
         """Returns whether it is worth going on with smaller parts."""

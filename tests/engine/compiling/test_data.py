@@ -180,3 +180,15 @@ def test_data_shrinks_to_what_the_bug_needs(begin):
     x, y = data.arguments(Simplification(program, data, shows_bug).run()).values()
     assert (x[:2].tolist(), x[2:].any()) == ([np.float32(1e30), -8], False)
     assert (is_plain(x), y.any()) == (False, False)
+
+
+@pytest.mark.parametrize(("is_crash", "left"), [(False, -1), (True, 2**30)])
+def test_an_index_far_out_of_bounds_stays_far_out_in_a_crash(begin, is_crash, left):
+    data, program = begin(CALLS.replace("f32", "i32"), np.int32([3, 10**9]), np.int32([10**9, 5]))
+
+    def shows_bug(candidate):
+        x, _ = data.arguments(candidate).values()
+        return bool(((x < 0) | (x > 7)).any())
+
+    x, y = data.arguments(Simplification(program, data, shows_bug, is_crash).run()).values()
+    assert (x.tolist(), is_plain(x), y.any()) == ([left, left], True, False)

@@ -93,3 +93,20 @@ def test_a_model_that_fails_in_a_minute_may_take_an_hour_to_pass():
 def test_another_build_has_the_bug_only_if_its_failure_says_so(bug, found, fate):
     tried = fate_of([Outcome("failed", found)], Target(bug), Standard())
     assert in_another_build(tried, bug).fate is fate
+
+
+def test_results_that_have_turned_to_nan_hide_the_wrong_ones():
+    partly = Outcome("passed", compared=1, uncompared=64)
+    assert gate_for([WRONG], runs=True).fate([partly], "test").obstacle is Obstacle.NOT_COMPARED
+    as_before = gate_for([replace(WRONG, uncompared=64)], runs=True)
+    assert as_before.fate([partly], "test").fate is Fate.CURED
+
+
+def test_a_crash_when_run_is_sought_without_a_reference():
+    for failing, compares in (
+        (Outcome("failed", replace(BARE, running=True)), False),
+        (WRONG, True),
+    ):
+        gate = gate_for([failing], runs=True)
+        gate.fate([PASSED], "test")
+        assert {each.build.compares for each in gate.runner.requests} == {compares}
