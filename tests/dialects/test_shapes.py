@@ -1,5 +1,6 @@
 import pytest
 
+from reducer import faults
 from reducer.dialects.shapes import Guessing, ShapeSystem
 from reducer.engine.search.order import is_smaller, size_of
 from reducer.formats.hlo import reader as hlo_reader
@@ -51,6 +52,42 @@ def test_linalg_and_tensor_rules_verify():
         verified(candidate, iree=True)
     assert extents(found[0]) <= {1, 2, 3, 4, None}
     assert "tensor<?x1xf32>" in verified(found[0], iree=True)
+
+
+PACKS = {
+    "full tiles": ("6x64x96", "linalg.pack %x", "", "6x3x8x8x32"),
+    "padded": ("6x60x90", "linalg.pack %x padding_value(%zero : f32)", "", "6x3x8x8x32"),
+    "permuted": ("6x64x96", "linalg.pack %x", "outer_dims_perm = [2, 0, 1]", "3x6x8x8x32"),
+    "unpacked": ("6x3x8x8x32", "linalg.unpack %x", "", "6x60x90"),
+}
+
+
+@pytest.mark.parametrize("name", PACKS)
+def test_packing_shrinks_with_its_tiles(name):
+    source, op, order, result = PACKS[name]
+    source, result = f"tensor<{source}xf32>", f"tensor<{result}xf32>"
+    order = order or "outer_dims_perm = [0, 2, 1]"
+    text = f"""func.func @main(%x: {source}, %into: {result}, %zero: f32) -> {result} {{
+      %0 = {op} {order} inner_dims_pos = [1, 2] inner_tiles = [8, 32] into %into
+        : {source} -> {result}
+      return %0 : {result}
+    }}"""
+    found = proposals(load(text, iree=True))
+    for candidate in found:
+        verified(candidate, iree=True)
+    assert extents(found[0]) <= {1, 2}
+
+
+def test_a_linalg_op_without_maps_has_no_rule_and_is_no_fault():
+    text = """func.func @main(%x: tensor<2x3x3x5xf32>, %into: tensor<6x6x5x2xf32>) -> tensor<6x6x5x2xf32> {
+      %0 = linalg.winograd_filter_transform fmr(F_4_3) ins(%x : tensor<2x3x3x5xf32>)
+        outs(%into : tensor<6x6x5x2xf32>) -> tensor<6x6x5x2xf32>
+      return %0 : tensor<6x6x5x2xf32>
+    }"""
+    met = []
+    with faults.reported_to(met.append):
+        system = ShapeSystem(load(text, iree=True), Guessing.NEVER)
+    assert ([op.name for op in system.unruled], met) == (["linalg.winograd_filter_transform"], [])
 
 
 def test_slices_and_regroupings_lose_their_axes_of_size_one():

@@ -8,7 +8,7 @@ from typing import Any
 from reducer.dialects.names import named
 from reducer.dialects.shapes import general
 from reducer.dialects.shapes.extents import Dims, Extent
-from reducer.dialects.shapes.site import IsGone, Rule, Site, SizeOf
+from reducer.dialects.shapes.site import IsGone, NoRule, Rule, Site, SizeOf
 from reducer.dialects.structure import REGROUPINGS
 from reducer.ir import Fields
 from reducer.ir.rewrite import without
@@ -38,8 +38,10 @@ def structured(site: Site) -> None:
     maps = site.fields.get("indexing_maps") or site.fields.get("linalg.memoized_indexing_maps")
     if maps:
         indices = [results for _, results in maps]
-    else:
+    elif site.op.name in EINSUMS:
         indices = [[f"d{ord(c)}" for c in each] for each in EINSUMS[site.op.name].split(",")]
+    else:
+        raise NoRule
     pairs = [
         p
         for each, dims in zip(indices, site.ins, strict=True)
@@ -116,6 +118,55 @@ def reduce(site: Site) -> None:
     site.same(without(site.ins[0], site.fields["dimensions"]), *site.ins[count:])
     site.rigid(site.everything())
     _tie_results(site)
+
+
+def pack(site: Site) -> None:
+    _tiled(site, plain=site.ins[0], packed=site.ins[1])
+
+
+def unpack(site: Site) -> None:
+    _tiled(site, plain=site.ins[1], packed=site.ins[0])
+
+
+def _tiled(site: Site, plain: Dims, packed: Dims) -> None:
+    """`packed` has a count of tiles for each axis of `plain`, and then the tiles' own axes."""
+    order = site.fields.get("outer_dims_perm") or range(len(plain))
+    counts = dict(zip(order, packed, strict=False))
+    tiles = dict(zip(site.fields["inner_dims_pos"], packed[len(plain) :], strict=True))
+    for axis, extent in enumerate(plain):
+        if axis in tiles:
+            _covers(site, counts[axis], tiles[axis], extent)
+        else:
+            extent.tie(counts[axis])
+    spelled = site.fields["static_inner_tiles"]
+    for tile, size in zip(tiles.values(), spelled, strict=True):
+        if size == DYNAMIC:
+            tile.pin()
+
+    def fields(size: SizeOf) -> Fields:
+        pairs = zip(tiles.values(), spelled, strict=True)
+        sizes = (old if old == DYNAMIC else size(tile) for tile, old in pairs)
+        return {"static_inner_tiles": tuple(sizes)}
+
+    site.write(fields)
+    site.same(site.ins[1], *site.outs)
+    site.rigid(site.everything())
+
+
+def _covers(site: Site, count: Extent, tile: Extent, extent: Extent) -> None:
+    """A last tile that is full stays so, and one that is not is never empty."""
+    if count.size is None or tile.size is None or extent.size is None:
+        for each in (count, tile, extent):
+            each.pin()
+    elif count.size * tile.size == extent.size:
+        general.same_product(site, [extent], [count, tile])
+    else:
+        padding = site.variable(count.size * tile.size - extent.size, 0)
+        filled = site.variable(extent.size - (count.size - 1) * tile.size)
+        site.equal(lambda used, rest, whole: used + rest - whole, filled, padding, tile)
+        site.equal(
+            lambda n, each, rest, whole: n * each - rest - whole, count, tile, padding, extent
+        )
 
 
 def regroup(site: Site) -> None:
@@ -222,6 +273,8 @@ RULES: dict[frozenset[str], Rule] = {
     named("linalg", "transpose"): transpose,
     named("linalg", "broadcast"): broadcast,
     named("linalg", "reduce"): reduce,
+    named("linalg", "pack") | named("tensor", "pack"): pack,
+    named("linalg", "unpack") | named("tensor", "unpack"): unpack,
     REGROUPINGS: regroup,
     named("tensor", "extract_slice"): extract_slice,
     named("tensor", "insert_slice parallel_insert_slice"): insert_slice,
