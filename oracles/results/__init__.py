@@ -1,4 +1,4 @@
-"""Runs a compiled program, and judges its results. See docs/running.md."""
+"""Runs a compiled program, and judges its results. See docs/hard-failures.md."""
 
 INPUTS_FILE = "inputs.npz"
 """The arguments of a program lie beside it, under this name."""

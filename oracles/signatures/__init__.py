@@ -1,4 +1,4 @@
-"""Turns what a compiler printed into an outcome. See docs/signatures.md."""
+"""Turns what a compiler printed into an outcome. See docs/hard-failures.md."""
 
 from __future__ import annotations
 
