@@ -106,6 +106,8 @@ class RoutedOracle(Oracle):
         self._learned = _Learned()
         self._input: Path | None = None
         self._toolchain = TorchToolchain(environment, self.route, self.route_options, name)
+        if self._compiler:
+            self._toolchain.of_compiler = self._compiler.toolchain
         self._toolchain.start()
 
     @property
@@ -136,7 +138,9 @@ class RoutedOracle(Oracle):
         if self.party is Party.EITHER:
             return f"Whether {route}'s lowering or {compiler} is wrong is not known."
         if compiler:
-            return f"{route} lowers it, and the failure is {compiler}'s."
+            return f"{route} lowers it without error, and it fails in {compiler}."
+        if route == self.route.tracker.compiler:
+            return f"It fails in {route}, which has an XLA of its own."
         return f"The failure is in {self.route.tracker.compiler}, reached through {route}."
 
     def prepare(self, file: Path, form: Form) -> Preparation:
@@ -226,7 +230,8 @@ class RoutedOracle(Oracle):
         return Repro(("python3", "repro.py"), files=files, public=("repro.py",))
 
     def split(self, file: Path, folder: Path, limits: Limits) -> Sequence[tuple[Path, Oracle]]:
-        if not self._compiler or self.party is not Party.COMPILER:
+        reads_mlir = self._learned.compiler_form == "mlir"
+        if not (self._compiler and reads_mlir) or self.runs or self.party is not Party.COMPILER:
             return ()
         with scratch_folder() as scratch:
             self._toolchain.drive("lower", file, scratch, limits)
@@ -236,7 +241,14 @@ class RoutedOracle(Oracle):
             return [(Path(shutil.copy(lowered, folder)), self._compiler)]
 
     def diagnoser(self) -> Diagnoser:
-        return Diagnoser()
+        # XLA, run through a route, would also trace the little programs that move each tensor.
+        is_traced = self.party is Party.COMPILER and not self.runs
+        is_traced |= self.name == "iree" and self.party in (Party.COMPILER, Party.EITHER)
+        if not (self._compiler and is_traced):
+            return Diagnoser()
+        diagnoser = copy.copy(self._compiler.diagnoser())
+        diagnoser.packages = None  # Another release of the compiler comes without torch.
+        return diagnoser
 
     def close(self) -> None:
         self._toolchain.close()
@@ -280,7 +292,7 @@ class RoutedOracle(Oracle):
                 str(self._compiler.programs()[0]),
                 *anchor_paths(self.flags, str(Path.cwd())),
             ]
-        elif self.name == "xla":
+        elif self.name == "xla" and task != "lower":
             env = {"XLA_FLAGS": " ".join(self.flags)}
         return self._toolchain.drive(task, file, folder, limits, command, self._config(), env)
 

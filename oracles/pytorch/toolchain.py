@@ -17,7 +17,7 @@ from oracles.pytorch.routes import Route
 from oracles.results import INPUTS_FILE
 from oracles.scratch import lasting_folder, scratch_folder
 from oracles.standalone.torch_text import SUFFIX, WEIGHTS_SUFFIX
-from oracles.toolchain import Toolchain
+from oracles.toolchain import Toolchain, default_toolchain
 from oracles.toolchain.readers import limits_for, require_success
 from oracles.toolchain.worker import Worker
 
@@ -48,6 +48,8 @@ class TorchToolchain(Toolchain):
         self.environment, self.route, self.options = environment, route, options
         self.weights: Path | None = None
         """The one file that the `stored` tensors of every candidate are in."""
+        self.of_compiler = default_toolchain()
+        """For the IR that the route makes."""
         self.lifts = False
         """The compiler gets large weights as arguments."""
         own = route.environment.items()
@@ -84,7 +86,16 @@ class TorchToolchain(Toolchain):
         self._task(archive, "unpack", archive.absolute(), target.absolute())
 
     def verify(self, file: Path, *, strict: bool = True) -> None:
-        self._task(file, "verify", file.absolute())
+        if file.suffix == SUFFIX:
+            self._task(file, "verify", file.absolute())
+        else:
+            self.of_compiler.verify(file, strict=strict)
+
+    def to_generic(self, source: Path, target: Path) -> None:
+        self.of_compiler.to_generic(source, target)
+
+    def to_custom(self, source: Path, target: Path, *, locations: bool = False) -> None:
+        self.of_compiler.to_custom(source, target, locations=locations)
 
     def resized(self, text: str, slot: int | None, limit: int) -> str:
         """With one of `torch_sizes.slots` at `limit`, or all at most that. Raises `Unreadable`."""

@@ -21,7 +21,7 @@ from reducer.corpus.records import Member, Triage
 from reducer.corpus.settings import FILE_NAME, CorpusSettings
 from reducer.digests import digest, file_digest
 from reducer.errors import ReduceError
-from reducer.inputs import trust
+from reducer.inputs import exported, trust
 from reducer.report.plain import plain
 
 ALWAYS_IN_KEY = ("devices", "match", "hang", "timeout", "memory", "insist", "scrub")
@@ -249,6 +249,12 @@ class Finder:
                 f"Give --oracle, or set `oracle` in a {FILE_NAME}."
             )
         options = self.settings.options_for(path, oracle)
+        if path.is_file() and (program := exported.exported_program(path, path.name)):
+            if program.binary and not self.settings.options.allow_commands:
+                raise trust.NeedsConsent(
+                    f"It is {exported.PICKLES}. If you trust the corpus, add --allow-commands."
+                )
+            options = program.options_for(oracle, options)
         if not (named or trust.takes_compiler_flags(oracle)):
             # The recorded command is the compiler, whose releases are asked for here.
             options = sources[0].options_for(oracle, options)

@@ -17,6 +17,7 @@ from reducer.frameworks import user_script
 from reducer.frameworks.protocol import Framework, Recording
 from reducer.frameworks.registry import FRAMEWORKS
 from reducer.frameworks.startup import sitecustomize
+from reducer.frameworks.torch.captured import sent_on
 from reducer.inputs.folders import folder_sources
 from reducer.inputs.origins import named_in_log
 from reducer.inputs.source import Source
@@ -56,7 +57,7 @@ def capture(
                 notes.append(str(error))
         dumped = _dumped(dump, end.output, label, scratch)
         # If others ran, only the last that was dumped can have failed to compile.
-        suspected = [source for each in recorded for source in each.suspected]
+        suspected = [sent_on(one, failed + named) for each in recorded for one in each.suspected]
         sources = suspected + failed + named + ran + (dumped[:1] if ran else dumped)
     if sources:
         return [source.noting(*notes) for source in sources]

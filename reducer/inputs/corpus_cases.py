@@ -10,7 +10,7 @@ from oracles.reading import HEAD_BYTES, head
 from oracles.registry import recognizers
 from reducer.errors import InputError
 from reducer.formats.hlo import proto
-from reducer.inputs import archives, content
+from reducer.inputs import archives, content, exported
 from reducer.inputs.excerpts import find_excerpts
 from reducer.inputs.files import BYTECODE_MAGIC
 from reducer.inputs.folders import walk
@@ -45,7 +45,7 @@ def _is_case(file: Path) -> bool:
     if (
         file.name.lower()
         .removesuffix(".gz")
-        .endswith((*PROGRAM_SUFFIXES, *archives.SUFFIXES, *others))
+        .endswith((*PROGRAM_SUFFIXES, *archives.SUFFIXES, *exported.SUFFIXES, *others))
     ):
         return file.is_file() or not file.exists()  # A broken link is reported; a pipe would block.
     try:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from oracles import Toolchain
 from oracles.errors import Unreadable
+from oracles.pytorch.oracle import read_graph
 from oracles.pytorch.toolchain import TorchToolchain
 from oracles.reading import head
 from oracles.standalone.torch_text import HEADING, SUFFIX
@@ -16,6 +17,7 @@ from reducer.inputs.source import Source
 
 SUFFIXES = (".pt2", SUFFIX)
 ZIP_MAGIC = b"PK\x03\x04"
+PICKLES = "a .pt2 file, which can run code when it is loaded"
 MEMBERS = ("/archive_format", "serialized_exported_program.json")
 """What an archive holds from torch 2.8 on, and before."""
 
@@ -40,6 +42,16 @@ def exported_program(file: Path, label: str) -> Source | None:
     return Source(file, "fx", label) if is_text(file) else None
 
 
+def unless_named(sources: list[Source], named: Path) -> list[Source]:
+    """Loading a .pt2 file can run code, which the user accepts only for the file that they name."""
+    return [
+        replace(each, needs_consent=PICKLES)
+        if each.form == "fx" and each.binary and each.file != named
+        else each
+        for each in sources
+    ]
+
+
 def as_text(source: Source, toolchain: Toolchain, scratch: Path) -> Source:
     """The toolchain learns where the weights are, which no candidate then copies."""
     if not isinstance(toolchain, TorchToolchain):
@@ -61,5 +73,10 @@ def as_text(source: Source, toolchain: Toolchain, scratch: Path) -> Source:
         source = replace(
             source, file=text, binary=False, example=example if example.exists() else None
         )
+    try:
+        read_graph(source.file)
+    except Unreadable as error:
+        place = str(error).removeprefix(source.file.name)
+        raise InputError(f"{source.label}{place}. Check that the file is whole.") from None
     toolchain.hold_weights_of(source.file)
     return source

@@ -9,7 +9,7 @@ from oracles.reading import mapped
 from reducer.errors import InputError
 from reducer.inputs import archives, content
 from reducer.inputs.corpus_cases import discover
-from reducer.inputs.exported import exported_program
+from reducer.inputs.exported import exported_program, unless_named
 from reducer.inputs.files import NoProgram, binary_program, reading, text_programs, what_is_read
 from reducer.inputs.folders import folder_sources, walk
 from reducer.inputs.origins import logged_origin, named_in_log, recognized
@@ -28,6 +28,10 @@ def find_sources(path: Path, scratch: Path, nesting: int = 0) -> list[Source]:
 
     Never empty. The input is not modified: what needs cleaning is copied into `scratch`.
     """
+    return unless_named(_sources_at(path, scratch, nesting), path)
+
+
+def _sources_at(path: Path, scratch: Path, nesting: int) -> list[Source]:
     label = "standard input" if path == Path("-") else str(path)
     with reading(label):
         if path != Path("-") and path.is_dir():

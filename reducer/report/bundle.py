@@ -17,7 +17,8 @@ from typing import Any
 from oracles.environment import program_folders
 from oracles.flags import anchor_paths
 from oracles.process.watchdog import watchdog
-from reducer.formats.source_lines import source_lines
+from oracles.pytorch.oracle import RoutedOracle
+from reducer.formats.source_lines import advice_for, source_lines
 from reducer.ir import Program
 from reducer.output.folder import STATE, OutputFolder
 from reducer.output.python_repro import PYTHON_REPROS
@@ -96,7 +97,8 @@ def write_bundle(evidence: Evidence, result: Result, folder: OutputFolder) -> Bu
         "tracker": json.loads(json.dumps(asdict(evidence.oracle.tracker))),  # As it is read back.
         "searches": title.searches,
         "remarks": remarks,
-        "source_line_advice": evidence.oracle.diagnoser().source_line_advice,
+        "source_line_advice": advice_for(evidence.original)
+        or evidence.oracle.diagnoser().source_line_advice,
     }
     private = audit.still_private(shipped, set(shared.command.own if shared.command else ()))
     lines = source_lines(evidence.program, evidence.original)
@@ -126,6 +128,8 @@ def _withheld(shared: SharedCommand, program: bytes) -> frozenset[str]:
 def _remarks(evidence: Evidence, result: Result) -> list[str]:
     """Sentences on the bug that the summary and the report both have."""
     remarks = indices_out_of_range(evidence)
+    if isinstance(evidence.oracle, RoutedOracle):
+        remarks.append(evidence.oracle.whose_failure())
     if page := evidence.oracle.diagnoser().error_page(result.signature):
         remarks.append(f"The compiler's manual has a page on this error: {page}")
     return remarks

@@ -31,6 +31,7 @@ SETTINGS = ("platform", "devices", "gpu", "gpu_target", "target")
 PASS_FILES = {"pass_input": "the IR just before the pass", "pass_change": "what the pass changed"}
 """By their keys in `Result.diagnosis`."""
 PARTS = {
+    "lowered": "the IR that the compiler gets, reduced again",
     "dispatch": "a dispatch that fails alone",
     "failing-pass": "the input of the failing pass, reduced again",
     "short-pipeline": "the program with only the passes that it needs",

@@ -21,6 +21,11 @@ TITLE_LIMIT = 100
 USUAL_ELEMENTS = frozenset({"f32", "i1", "i32", "i64", "si32", "si64", "ui32", "index"})
 """A reduction ends with these unless the bug needs another, which is then worth naming."""
 NOT_LEGALIZED = re.compile(r"failed to legalize operation '([\w.]+)'")
+NO_LOWERING = re.compile(
+    r"legalize operation 'torch\.operator'|has no lowering|missing lowering|implemented in the Fx"
+)
+"""As torch-mlir, torchax, Inductor and the importer of FX graphs say it."""
+PYTORCH_OPS = ("aten.", "prims.", "higher_order.")
 ERROR_CODE = re.compile(r"[A-Z_]+\d+")
 PHRASE = re.compile(r"(?<!\S)[A-Za-z_]+(?::? [A-Za-z_]+){2,7}(?![^\s:,.])")
 """Three to eight plain words, which another model's error would have too."""
@@ -50,7 +55,7 @@ def title_of(
     if code not in error:
         error = f"[{code}] {error}".rstrip()
     verb, errors = findings.what_happens(result), shortenings(error)
-    if unsupported := _unsupported(error, ops):
+    if unsupported := _unsupported(f"{error} {signature.detail}", ops):
         verb, errors = unsupported, []
     compiler = evidence.oracle.tracker.compiler
     heads = list(_heads(compiler, stage, names or ["an empty program"], _element(ops), verb))
@@ -96,7 +101,13 @@ def _element(ops: Sequence[Op]) -> str:
 def _unsupported(error: str, ops: Sequence[Op]) -> str:
     """The verb for an error that says no more than that the op has no lowering."""
     named = NOT_LEGALIZED.search(error)
-    if not (named and ops and ops[0].name == named[1]):
+    if not ops:
+        return ""
+    # Of an exported graph's op, which its route has wrapped or refused.
+    own = re.search(rf"\b{re.escape(ops[0].name.partition('.')[2])}\b", error.replace("::", "."))
+    if own and ops[0].name.startswith(PYTORCH_OPS) and NO_LOWERING.search(error):
+        return "is not supported"
+    if not (named and named[1] in (ops[0].name, f"torch.{ops[0].name}")):
         return ""
     # torch-mlir wraps the ops that it does not know. Any other may have a lowering for other forms.
     is_unknown = known_as(ops[0]) != ops[0].name and known_as(ops[0]).startswith("torch.")

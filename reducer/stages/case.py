@@ -70,7 +70,7 @@ def open_case(
     """
     alone, outcomes = len(sources) == 1, list[Outcome]()
     identity: dict[str, object] = {}
-    reasons: list[DoesNotFail | InputError] = []
+    reasons: list[ReduceError] = []
     for number, source in enumerate(sources):
         notes: list[str] = []
         differences: list[str] = []
@@ -90,7 +90,7 @@ def open_case(
                         runner.journal.attach(checkpoint, identity)
                 build = Build(oracle, files, _policy(completed))
                 held = Input(file, source.label, runner, build, f"{content} {number}")
-                held = running.with_inputs(held, completed.inputs)
+                held = running.with_inputs(held, completed.inputs or source.example)
                 program, warnings = _read_and_compiled(source, held)
                 samples = held.sample(persist=alone)
                 outcomes += samples
@@ -98,13 +98,17 @@ def open_case(
                 notes += differences
                 running.refuse_if_right(held, program, samples[-1])
                 held.require_failure(samples)
+                if source.form == "fx" and not alone and source.unlike_its_past(samples[-1], {}):
+                    raise DoesNotFail(f"The graph of {source.label} fails in another way.")
             except ReduceError as error:
-                if alone or not isinstance(error, DoesNotFail | InputError):
+                # A graph that cannot be run again still leaves the IR that the compiler got.
+                has_fallback = source.form == "fx" and type(error) is ReduceError
+                if alone or not (has_fallback or isinstance(error, DoesNotFail | InputError)):
                     # What was assumed or left out may be why.
                     raise type(error)("\n".join([str(error), *notes]), outcomes) from None
                 reasons.append(type(error)("\n  ".join([str(error), *differences])))
                 continue
-            if not alone:
+            if not alone and source.form != "fx":
                 notes.insert(
                     0, f"Of {len(sources)} programs, {source.label} is the one that fails."
                 )

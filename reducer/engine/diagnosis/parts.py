@@ -7,6 +7,7 @@ from pathlib import Path
 
 from oracles.errors import Unreadable
 from oracles.registry import can_split
+from reducer.engine.compiling.files import CandidateFiles
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry, Setup
 from reducer.engine.diagnosis.pipeline import PURPOSE, NeededPasses
 from reducer.engine.judging.searching import search
@@ -75,11 +76,17 @@ def failing_part(inquiry: Inquiry) -> Part | None:
     if not can_split(setup.oracle) or build.policy.hang:
         return None
     parts = setup.gate.runner.split(build, build.files.file(setup.program), inquiry.context.folder)
+    is_lowered = build.files.form == "fx"
     for file, oracle in parts[:MOST_PARTS]:
+        other = build.with_oracle(oracle)
+        if is_lowered:
+            other = replace(
+                other, files=CandidateFiles(oracle.toolchain, "mlir", build.files.folder)
+            )
         try:
-            part = Setup(read_part(file, setup), setup.gate.under(build.with_oracle(oracle)))
+            part = Setup(read_part(file, setup), setup.gate.under(other))
         except InputError:
             continue
         if part.fails("split"):
-            return reduced_part("dispatch", part, inquiry)
+            return reduced_part("lowered" if is_lowered else "dispatch", part, inquiry)
     return None

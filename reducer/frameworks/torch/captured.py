@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
 
 from oracles.flags import PROGRAM_SUFFIXES, anchor_paths, group_flags, is_output
 from oracles.pytorch.routes import ROUTES
-from oracles.recognition import Origin
+from oracles.recognition import Origin, PastRun
+from oracles.signatures import signatures_of
 from reducer.frameworks.protocol import Recorded, Recording
 from reducer.frameworks.torch.recording import EVENTS
 from reducer.inputs import Source
@@ -66,6 +67,8 @@ def recorded(recording: Recording) -> Recorded:
             journeys[-1].is_lowered = True
         elif event.event == "iree":
             journeys[-1].compiles.append(event)
+        elif event.event == "not compiled" and journeys[-1].compiles:
+            journeys[-1].compiles[-1].why = event.why
         elif event.event == "compiled" and journeys[-1].compiles and not recording.runs:
             del journeys[-1].compiles[-1]
     ends_in_export = bool(events) and events[-1].event == "not exported"
@@ -79,6 +82,21 @@ def recorded(recording: Recording) -> Recorded:
         ran=sources if recording.runs else (),
         healthy=sum(event.event == "compiled" for event in events),
         notes=[trouble] if trouble else [],
+    )
+
+
+def sent_on(graph: Source, failed: Sequence[Source]) -> Source:
+    """A route that exports nothing starts the compiler itself, and another hook has seen how."""
+    options = graph.settings.get("oracle_options", ())
+    route = next((each for each in ROUTES if f"route={each.name}" in options), None)
+    compiled = next((each for each in failed if route and each.oracle in route.oracles), None)
+    if not (route and route.device and compiled):
+        return graph
+    settings = {**compiled.settings, **graph.settings}
+    settings["oracle_options"] = (*compiled.settings.get("oracle_options", ()), *options)
+    settings.pop("inputs", None)  # They are those of the IR.
+    return replace(
+        graph, oracle=compiled.oracle, flags=compiled.flags, settings=settings, past=compiled.past
     )
 
 
@@ -102,7 +120,9 @@ def _sources(journey: Journey) -> Iterator[Source]:
     for compile in reversed(journey.compiles):
         flags = iree_flags(compile.words, compile.cwd)
         if graph:
-            yield _graph_source(graph, flags, {})
+            errors = signatures_of(compile.why, 1, None) if compile.why else []
+            past = PastRun("The script's output", errors[0]) if errors else None
+            yield replace(_graph_source(graph, flags, {}), past=past)
         if compile.piped:
             yield _ir_source(compile, flags, journey.graph)
 
@@ -127,7 +147,11 @@ def _ir_source(compile: Event, flags: tuple[str, ...], graph: Event | None) -> S
     file = Path(compile.piped or "")
     notes: tuple[str, ...] = ()
     if graph:
-        why = f"no graph could be recorded: {graph.why}" if graph.why else "its graph does not fail"
+        why = (
+            f"no graph could be recorded: {graph.why}"
+            if graph.why
+            else "its graph does not show the failure"
+        )
         notes = (f"This is the IR that the compiler got for {graph.label}, since {why}.",)
     settings = {"toolchain": Path(compile.python)}
     origin = Origin("the script gave it to iree-compile", flags, notes, settings)

@@ -1,7 +1,7 @@
 """Records each graph that the user's script sends down a route. It runs under the user's Python.
 
 Each line of the file `EVENTS` is a JSON object, whose `event` is one of:
-graph, no graph, lowered, exported, not exported, iree, and compiled.
+graph, no graph, lowered, exported, not exported, iree, compiled and not compiled.
 """
 
 from __future__ import annotations
@@ -28,6 +28,7 @@ STANDALONE_VARIABLE = "REDUCE_STANDALONE_FOLDER"
 STANDALONE_PACKAGE = "_reduce_standalone"
 MOST_CALLS = 8
 """Of modules on a device. A loop that generates text makes each with another shape."""
+MOST_OUTPUT = 1 << 16
 TURBINE_OPTIONS = {"symbolic": "import_symbolic_shape_expressions"}
 TORCH_MLIR_OPTIONS = {**TURBINE_OPTIONS, "mutation": "experimental_support_mutation"}
 
@@ -214,6 +215,12 @@ class TorchRecorder:
             self.piped = kwargs.get("immediate_input")
             try:
                 binary = original(*args, **kwargs)
+            except Exception as error:
+                if "Error code: 1\n" in str(error):
+                    self.log(
+                        "not compiled", why=str(error).partition("Diagnostics:")[2][:MOST_OUTPUT]
+                    )
+                raise
             finally:
                 self.piped = None
             self.log("compiled")

@@ -19,6 +19,7 @@ from reducer.output.python_repro import TORCH_REPRO, PythonRepro
 
 START_SECONDS = 30
 """What a script may spend on imports and tracing before it hangs."""
+NOT_RUN = f"{TORCH_REPRO} needs a device, so it was not run. What it lowers to shows the bug."
 EXCEPTION = re.compile(r"^(?:\w+\.)*(\w+(?:Error|Exception))\b", re.M)
 CRASHED_TOOL = re.compile(r"^Error code: -\d+$", re.M)
 """IREE's Python API says so of a compiler that a signal has killed."""
@@ -30,25 +31,16 @@ def torch_repro(reduced: Reduced, checks: ReproChecks) -> PythonRepro | None:
         return None
     needed = [flag for flag in oracle.flags if flag not in reduced.unnecessary_flags]
     script = oracle.script(reduced.file, needed)
-    whose = oracle.whose_failure()
     if oracle.name == "neuronx-cc" and not script.only_lowers:
-        return _for_a_device(script, reduced, whose)
+        return PythonRepro(TORCH_REPRO, script.text(), NOT_RUN)
     try:
         trouble = _trouble(script, oracle, reduced, checks)
     except Stopped:
         trouble = "the run was stopped before it was checked"
     if trouble:
-        note = f"{whose} The result is not given as {TORCH_REPRO}, since {trouble}."
+        note = f"The result is not given as {TORCH_REPRO}, since {trouble}."
         return PythonRepro(TORCH_REPRO, note=note)
-    return PythonRepro(TORCH_REPRO, script.text(), whose, script.reads_inputs)
-
-
-def _for_a_device(script: TorchScript, reduced: Reduced, whose: str) -> PythonRepro:
-    note = (
-        f"{whose} {TORCH_REPRO} needs a Neuron device, so it was not run. "
-        "What its module lowers to shows the bug."
-    )
-    return PythonRepro(TORCH_REPRO, script.text(), note)
+    return PythonRepro(TORCH_REPRO, script.text(), needs_inputs=script.reads_inputs)
 
 
 def _trouble(
