@@ -8,6 +8,7 @@ import dataclasses
 import enum
 import math
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from oracles.errors import SetupError
+from oracles.flags import anchor_paths
 
 PathT = TypeVar("PathT", bound=Path | str)
 WordsT = TypeVar("WordsT", bound=Sequence[str])
@@ -82,6 +84,14 @@ class Option:
 def option(default: Any, *args: Any, **more: Any) -> Any:
     """A field of a dataclass. The other arguments are those of `Option`."""
     return dataclasses.field(default=default, metadata={Option: Option(*args, **more)})
+
+
+def anchor_command(command: str, folder: str) -> str:
+    """With paths that hold in any folder. If it cannot be split, the oracle will say so."""
+    try:
+        return shlex.join(anchor_paths(shlex.split(command), folder))
+    except ValueError:
+        return command
 
 
 def declared(options: Any) -> dict[str, Option]:

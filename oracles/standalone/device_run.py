@@ -1,12 +1,13 @@
 """Runs a program with a command that reaches a device, and checks its results.
 
-Usage: [OPTIONS] -- COMMAND... [--after COMPILER...]. Needs only numpy. Exits with 0 if all is well.
+Usage: [OPTIONS] --command=COMMAND [-- COMPILER...]. Needs only numpy. Exits with 0 if all is well.
 In COMMAND, {inputs} stands for an .npz file of the arguments, and {outputs} for one to write.
 """
 
 from __future__ import annotations
 
 import argparse
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,7 @@ else:
     import arrays
     import execution
 
-INPUTS, OUTPUTS, AFTER = "{inputs}", "{outputs}", "--after"
+INPUTS, OUTPUTS = "{inputs}", "{outputs}"
 
 
 def call(command: list[str]) -> None:
@@ -64,17 +65,15 @@ def on_device(command: list[str], inputs: list[Any]) -> list[Any]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     execution.add_options(parser)
-    parser.add_argument("--compiles", action="store_true", help=f"the command has {AFTER}")
-    end = sys.argv.index("--")
-    options, command = parser.parse_args(sys.argv[1:end]), sys.argv[end + 1 :]
+    parser.add_argument("--command", type=shlex.split, required=True)
+    parser.add_argument("compiler", nargs="*", help="a command to run first")
+    options = parser.parse_args()
     try:
-        if options.compiles:
-            end = len(command) - 1 - command[::-1].index(AFTER)
-            command, compiler = command[:end], command[end + 1 :]
-            call(compiler)
+        if options.compiler:
+            call(options.compiler)
         given = arrays.load(options.inputs) if options.inputs else {}
         tensors = [(given[number].shape, given[number].dtype) for number in sorted(given)]
-        make = execution.trials_of(lambda inputs: on_device(command, inputs))
+        make = execution.trials_of(lambda inputs: on_device(options.command, inputs))
         return execution.execute(make, tensors, options)
     except arrays.CannotRun as error:
         return execution.give_up(error)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import os
-import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,7 @@ from typing import Any
 import msgspec
 
 from oracles.flags import anchor_paths
-from oracles.options import Settings, Takes, declared
+from oracles.options import Settings, Takes, anchor_command, declared
 from oracles.results import INPUTS_FILE
 from reducer.errors import ReduceError
 from reducer.inputs import trust
@@ -48,8 +46,7 @@ def _anchored(layer: Layer, folder: Path) -> Layer:
     start = str(folder.absolute())
     for key, each in declared(Options).items():
         if each.is_command and key in layer:
-            with contextlib.suppress(ValueError):  # The oracle says what is wrong with it.
-                layer[key] = shlex.join(anchor_paths(shlex.split(layer[key]), start))
+            layer[key] = anchor_command(layer[key], start)
             continue
         is_name_or_path = each.takes is Takes.TEXT and key in declared(Settings)
         if key not in layer or not (each.takes is Takes.PATH or is_name_or_path):

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from oracles.flags import anchor_paths
-from oracles.options import Takes, declared
+from oracles.options import Takes, anchor_command, declared
 from oracles.recognition import Origin, Recognizer
 from oracles.registry import recognizers
 from reducer.errors import InputError
@@ -84,6 +84,8 @@ def _options(record: Record, folder: Path) -> dict[str, Any]:
                 "Name the program in it instead, and give the options yourself."
             )
         options[name] = tuple(value) if each.takes is Takes.WORDS else value
+        if each.is_command:
+            options[name] = anchor_command(value, str(folder.absolute()))
     # The folder holds a copy of each script and small file that the flags name.
     options["flags"] = tuple(anchor_paths(options.get("flags", ()), str(folder.absolute())))
     return options

@@ -48,6 +48,8 @@ def data_words(position: int) -> str:
 
 def _own_words(settings: Mapping[str, list[str]], files: Mapping[str, bytes]) -> Iterator[str]:
     """Those of the command. Files that it names are listed as files."""
+    if "run_with" in settings:  # It may name a host, or a user.
+        yield "the command of --run-with"
     words = settings["command"][1:] if "command" in settings else settings.get("flags", [])
     for flag in group_flags(words):
         values = (each for each in own_values(flag) if each != FILE_MARK and each not in files)

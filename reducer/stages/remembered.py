@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from oracles.flags import anchor_paths
-from oracles.options import Takes, declared
+from oracles.options import Option, Takes, anchor_command, declared
 from oracles.process.watchdog import watchdog
 from reducer.digests import digest
 from reducer.options import Options
@@ -37,7 +37,7 @@ def place_of(folder: OutputFolder) -> str:
 
 def remember(case: Case, folder: OutputFolder) -> None:
     options = {
-        key: _anchored(value, each.takes)
+        key: _anchored(value, each)
         for key, each in declared(Options).items()
         if each.of_case and (value := getattr(case.options, key)) and value != getattr(Options, key)
     }
@@ -65,10 +65,12 @@ def remembered(folder: Path) -> Start | None:
         return None
 
 
-def _anchored(value: Any, takes: Takes) -> Any:
-    if takes is Takes.WORDS:
+def _anchored(value: Any, option: Option) -> Any:
+    if option.is_command:
+        return anchor_command(value, os.getcwd())
+    if option.takes is Takes.WORDS:
         return anchor_paths(list(map(os.fspath, value)), os.getcwd())
-    if takes is Takes.PATH:
+    if option.takes is Takes.PATH:
         path = Path(value).expanduser()
         return str(path.absolute() if path.exists() else path)
     return value

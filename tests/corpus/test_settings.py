@@ -146,3 +146,10 @@ def test_a_link_does_not_bring_inputs_from_outside(corpus, tmp_path):
     (corpus / "a.npz").symlink_to(tmp_path / "secret.npz")
     with pytest.raises(NeedsConsent, match="outside the corpus"):
         settled(corpus / "a.hlo", corpus)
+
+
+def test_a_command_for_a_device_needs_consent_and_is_found_from_any_folder(corpus):
+    fill(corpus, {"reduce.toml": 'oracle = "xla"\nrun-with = "sh run.sh {}"', "run.sh": ""})
+    with pytest.raises(NeedsConsent, match="run-with"):
+        settled(corpus)
+    assert settled(corpus, allow=True)[1].run_with == f"sh {corpus / 'run.sh'} '{{}}'"

@@ -110,7 +110,7 @@ class DeviceOracle(Oracle):
         return {**self._command.versions(), **self._inner.versions()}
 
     def describe(self) -> Mapping[str, Any]:
-        command = {"run_with": [self._command.program.name, *self._command.words]}
+        command = {"run_with": shlex.join([self._command.program.name, *self._command.words])}
         return {**self._inner.describe(), **described_comparison(self._settings), **command}
 
     def with_flags(self, flags: Sequence[str]) -> Oracle:
@@ -135,12 +135,13 @@ class DeviceOracle(Oracle):
         words, scripts = bundle_paths(self._command.words, self._command.folder)
         command = [*start[:-1], *self._placed(words, Path(file.name), Path())]
         files = {**own, **scripts, "repro.py": RUNNER.read_bytes(), **parts.files}
+        argv = ("python3", "repro.py", *parts.args, f"--command={shlex.join(command)}")
         if not (self._compiles and isinstance(self._inner, KeepsOutput)):
-            return Repro(("python3", "repro.py", *parts.args, "--", *command), files=files)
+            return Repro(argv, files=files)
         compiler = self._inner.keeping_output(Path()).repro(file)
         assert compiler is not None
-        argv = ("python3", "repro.py", "--compiles", *parts.args, "--", *command, "--after")
-        return replace(compiler, argv=(*argv, *compiler.argv), files={**compiler.files, **files})
+        argv += ("--", *compiler.argv)
+        return replace(compiler, argv=argv, files={**compiler.files, **files})
 
     def diagnoser(self) -> Diagnoser:
         return self._inner.diagnoser() if self._compiles else Diagnoser()
@@ -168,7 +169,7 @@ class DeviceOracle(Oracle):
             self._command.furnish(folder)
             words = anchor_paths(self._command.words, self._command.folder)
             command = [str(self._command.program), *self._placed(words, file.absolute(), built)]
-            argv = [sys.executable, str(RUNNER), *options, "--", *command]
+            argv = [sys.executable, str(RUNNER), *options, f"--command={shlex.join(command)}"]
             env = {**self._command.env, "TMPDIR": str(folder)}
             with _turn(self._settings.run_jobs or 1, limits) as has_turn:
                 if not has_turn:

@@ -95,7 +95,7 @@ class IreeOracle(Oracle):
     name = "iree"
     tracker = TRACKER
     can_run = True
-    output_name = "module.vmfb"
+    output_name = "out.vmfb"
     _output = Path(os.devnull)
 
     def __init__(self, settings: Settings) -> None:

@@ -167,7 +167,9 @@ class Runner(Threads):
     ) -> Iterator[Limits]:
         with self.pool.room(self.jobs, self._costs.memory(size, self.whole_ops)):
             policy = build.policy
-            yield Limits(seconds or policy.seconds, policy.memory, deadline(), build.cold)
+            yield Limits(
+                seconds or policy.seconds, policy.memory, deadline(), build.cold, build.compares
+            )
 
     def _recorded(self, key: str, request: Request, seconds: float) -> Run | None:
         def is_answer(run: Run) -> bool:
@@ -206,6 +208,8 @@ class Runner(Threads):
             outcome = self.pool.run(build, file, limits)
             if build.policy.hang and outcome.status == "timeout" and RUNNING in outcome.output:
                 outcome = _unless_endless(outcome, build.oracle, file, limits)
+        if build.files.data and build.files.data.is_seeded:
+            outcome = replace(outcome, seeded=True)
         if outcome.shortage == "disk":
             raise DiskFull
         is_early = is_hurried and outcome.status == "timeout"

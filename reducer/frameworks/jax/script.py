@@ -104,8 +104,10 @@ def comparing(function: Translation, compare: str | None, right: Sequence[Any] |
     if coarsest := max(map(epsilon, filter(is_inexact, kinds)), default=0):
         # A third of the digits must agree, which rounding alone does not upset.
         tolerance = float(f"{coarsest ** (1 / 3):.1g}")
-        sizes = (np.abs(widen(np.asarray(each))) for each in right or ())
-        scale = max((float(size[np.isfinite(size)].max(initial=0)) for size in sizes), default=1)
+        sizes = np.concatenate([np.abs(widen(np.asarray(each))).ravel() for each in right or [1]])
+        # The lower median, so that a mask of -1e9 does not hide its neighbours.
+        sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 0)])
+        scale = float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 0.0
         margin = float(f"{tolerance * scale:.1g}")
         check = call("np.testing.assert_allclose", *map(Code, pair), rtol=tolerance, atol=margin)
     if len(kinds) > 1:
