@@ -93,20 +93,20 @@ class HeldProgram:
         return set(DIALECT_NAME.findall(self.sample))
 
 
-class Model(Protocol):
+class EditableModel(Protocol):
     """A model that an importer turns into MLIR, as one that can be changed.
 
     A new model lies in `folder` under `stem`, with any data beside it. Each method runs a program
     of the toolchain, and raises `Unreadable` if that refuses the model.
     """
 
-    def upgrades(self, folder: Path, stem: str) -> Iterator[tuple[str, Model]]:
+    def upgrades(self, folder: Path, stem: str) -> Iterator[tuple[str, EditableModel]]:
         """It in newer versions of its language, each with a name such as "opset 17"."""
         ...
 
     def with_attributes(
         self, changes: Mapping[str, Sequence[Mapping[str, Any]]], folder: Path, stem: str
-    ) -> Model:
+    ) -> EditableModel:
         """`changes` has an entry for each op of a kind, in order. None removes an attribute."""
         ...
 
@@ -168,7 +168,7 @@ class Recognizer:
         """
         raise NotImplementedError
 
-    def editable(self, model: Path, toolchain: Path | None) -> Model | None:
+    def editable(self, model: Path, toolchain: Path | None) -> EditableModel | None:
         """What lets a rewritten `model` go back to the user in its own format."""
         return None
 

@@ -19,6 +19,14 @@ def stablehlo(names: str) -> frozenset[str]:
     return named("stablehlo", names) | named("mhlo", names)
 
 
+def is_xla(op: Op) -> bool:
+    return op.name.startswith(("stablehlo.", "mhlo.", "hlo."))
+
+
+def is_from_jax(module: Op) -> bool:
+    return (module.symbol or "").startswith(("jit_", "pmap_"))
+
+
 NAMED_BY = {
     "torch.operator": ("name", "{}"),
     "llvm.call_intrinsic": ("intrin", "{}"),

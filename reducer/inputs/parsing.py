@@ -35,6 +35,8 @@ def as_read_by(source: Source, toolchain: Toolchain, settings: Settings, scratch
         source = replace(source, file=source.uncut)
     elif source.left_out:
         source = source.noting(source.left_out)
+    if source.form == "hlo":
+        return replace(source, lacks_data=mapped(source.file).find(b"{...}") >= 0)
     if source.form != "mlir":
         return source
     text = source.file
@@ -43,7 +45,9 @@ def as_read_by(source: Source, toolchain: Toolchain, settings: Settings, scratch
             return source
         text = printed
     file, notes = filled_in(text, source.label, scratch)
-    return replace(source, file=file, binary=False).noting(*notes) if notes else source
+    if not notes:
+        return source
+    return replace(source, file=file, binary=False, lacks_data=True).noting(*notes)
 
 
 def _reads(toolchain: Toolchain, file: Path, target: Path) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from oracles.outcome import Form, Outcome, Signature
 from oracles.pytorch.routes import AUTOMATIC, reaches
-from oracles.recognition import Model, Origin, PastRun
+from oracles.recognition import EditableModel, Origin, PastRun
 from reducer.inputs import trust
 from reducer.options import EXCLUSIVE, Options
 
@@ -46,8 +46,10 @@ class Source:
     """A note on the text that `file` lacks."""
     importer: str | None = None
     """`file` is a model, which the recognizer of this name turns into MLIR."""
-    model: Model | None = None
+    model: EditableModel | None = None
     """What `file` was imported from."""
+    lacks_data: bool = False
+    """Some constants were left out when it was printed, and so have made-up values."""
     past: PastRun | None = None
 
     example: Path | None = None

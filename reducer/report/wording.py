@@ -14,9 +14,13 @@ from reducer.engine.cause.tie import Basis, Cause
 from reducer.engine.diagnosis.guilt import Blame, GuiltyPass
 from reducer.engine.diagnosis.inquiry import Finding
 from reducer.engine.diagnosis.releases import Releases, ReleaseTrial
+from reducer.engine.diagnosis.rewrites import Rewritten
 from reducer.engine.diagnosis.workarounds import FlagTrial, Workarounds
 from reducer.engine.judging.fate import Fate, Obstacle, Trial
 from reducer.engine.judging.searching import Found
+from reducer.engine.rewriting.results import Agreement
+from reducer.engine.rewriting.steps import AppliedRewrite, Attempt
+from reducer.engine.rewriting.through import RewritingEnd
 from reducer.formats.format import Verification
 from reducer.formats.loading import format_of
 
@@ -52,6 +56,15 @@ TROUBLES = {
         "The bug may come with a program's size"
     ),
     Basis.NO_OP: "the result has no op that can be taken out of the input",
+}
+NO_REWRITE = {
+    RewritingEnd.NO_REWRITE: "No rewrite was found that gets the model past this bug.",
+    RewritingEnd.OUT_OF_TIME: "No rewrite was found in the time that there was.",
+}
+STUCK = {
+    RewritingEnd.NO_REWRITE: "No rewrite was found for that.",
+    RewritingEnd.OUT_OF_TIME: "No rewrite for that was found in the time that there was.",
+    RewritingEnd.TOO_MANY: "After so many failures, no further rewrite was sought.",
 }
 MASKED = "The gap that they leave makes it fail in another way, before it gets this far."
 ONLY_TOGETHER = (
@@ -93,6 +106,9 @@ def explanation(cause: Cause | None) -> str:
             place = f" in {known_as(cause.holder)}" if cause.holder else ""
             fate = _cure_words(cause, removal.trial, removal.phase)
             return f"Without these ops ({_listed(removal)}{place}) the whole model {fate}."
+        case Cause(rewrite=Attempt() as cure):
+            fate = _cure_words(cause, cure.trial)
+            return f"With these ops rewritten {_places(cure.step)}, the whole model {fate}."
         case Cause(basis=Basis.TWO_CAUSES, second=Removal() as second):
             return (
                 "The model seems to fail in this way for two reasons. Without these ops, and "
@@ -212,10 +228,66 @@ def facts(finding: Finding) -> Mapping[str, Any]:
         case Workarounds():
             entries = list(map(_workaround, finding.tried))
             return {"workarounds": entries, "workaround_note": _no_workaround(finding)}
+        case Rewritten():
+            return _rewritten(finding)
         case Releases():
             entries = list(map(_release, finding.tried))
             return {"releases": entries, "releases_note": _releases_note(finding)}
     return finding.facts()
+
+
+def _places(step: AppliedRewrite) -> str:
+    return "in 1 place" if len(step.ops) == 1 else f"in {len(step.ops):,} places"
+
+
+def _rewritten(found: Rewritten) -> dict[str, Any]:
+    rewriting = found.rewriting
+    if not (rewriting.steps and rewriting.trial):
+        return {"rewrites": [], "fixed": None, "rewrite_note": NO_REWRITE[rewriting.ending]}
+    left = rewriting.trial.outcome.signature
+    fixed = {
+        "file": next(iter(found.copies)),
+        "line": found.call,
+        "cures_input": rewriting.ending is RewritingEnd.CURED,
+        "results_checked": rewriting.agreement is Agreement.SAME,
+        "signature": left.to_json() if left else None,
+    }
+    return {
+        "rewrites": [_rewrite(step) for step in rewriting.steps],
+        "fixed": fixed,
+        "rewrite_note": " ".join(_rewrite_note(found, rewriting.trial)),
+    }
+
+
+def _rewrite(step: AppliedRewrite) -> dict[str, Any]:
+    return {
+        "name": step.name,
+        "ops": list(step.kinds),
+        "places": len(step.ops),
+        "change": f"{step.words} ({_places(step)})" if step.ops else step.words,
+        "rounds": step.rounds,
+        "signature": step.failure.to_json(),
+        "at": list(step.lines),
+        "jax": step.jax,
+    }
+
+
+def _rewrite_note(found: Rewritten, tried: Trial) -> Iterator[str]:
+    rewriting = found.rewriting
+    if rewriting.ending is not RewritingEnd.CURED:
+        yield f"The whole model then {fate_words(tried)}. {STUCK[rewriting.ending]}"
+    elif rewriting.steps[0].failure.kind == "mismatch":
+        yield "The whole model then gives the right result, with your flags."
+    else:
+        yield "The whole model then passes, with your flags."
+    if rewriting.agreement is Agreement.SAME:
+        yield "A reference computes the same results for it as for the original."
+    else:
+        yield "No reference could compare its results with the original's."
+    if any(step.rounds for step in rewriting.steps):
+        yield "It may round differently."
+    if found.lacks_data:
+        yield "The file has made-up values for the constants that your input left out."
 
 
 def _no_workaround(found: Workarounds) -> str:

@@ -29,13 +29,15 @@ class Offer:
     def kind(self) -> str:
         return known_as(self.places[0].op)
 
-    def words(self, whole: Program, places: Sequence[RewriteSite]) -> str:
-        """For the rewrite at `places` of `whole`."""
-        words = self.rewrite.words.format(op=_plain(self.kind))
+    def named_kinds(self, whole: Program, places: Sequence[RewriteSite]) -> list[str]:
+        """Its own, and its feeder's if no other feeds `places` of `whole`."""
         feeders = {_feeder(whole.graph, p.op, at) for p in places for at in p.operands}
-        if self.feeder and feeders == {self.feeder}:
-            return f"{words}, on what comes from {_plain(self.feeder)}"
-        return words
+        return [self.kind, self.feeder] if self.feeder and feeders == {self.feeder} else [self.kind]
+
+    def words(self, whole: Program, places: Sequence[RewriteSite]) -> str:
+        kind, *feeder = map(_plain, self.named_kinds(whole, places))
+        words = self.rewrite.words.format(op=kind)
+        return f"{words}, on what comes from {feeder[0]}" if feeder else words
 
 
 def _plain(kind: str) -> str:

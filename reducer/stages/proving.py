@@ -20,6 +20,7 @@ from reducer.engine.judging.gate import OracleGate
 from reducer.engine.judging.target import Target
 from reducer.report import wording
 from reducer.stages.case import Case
+from reducer.stages.rewriting import first_cure, rewrites_of, seconds_to_try
 from reducer.stages.searching import with_reserve
 from reducer.stages.state import State
 
@@ -56,6 +57,7 @@ def cause_of(state: State, context: Context) -> Cause:
     gate = whole_gate(start.gate, found.gate.target)
     model = Model(start.program, gate, case.program, start.suspects, case.options.all_blockers)
     with with_reserve(state, context):
+        model = replace(model, cure=first_cure((case, gate), found, context))
         return tie(found, model, context, on_retry)
 
 
@@ -70,7 +72,9 @@ def findings_of(state: State, context: Context) -> tuple[Finding, ...]:
     seconds = max(context.budget.spent, LEAST_SECONDS) - STOPPING_SECONDS
     with with_reserve(state, context):
         inquiry = inquiry_into(state, context, lambda: whole)
-        return tuple(schedule.diagnose(inquiry, schedule.DIAGNOSES, seconds))
+        assert state.found is not None
+        rewrites = rewrites_of(lambda: (state.case, gate), state.found, seconds_to_try(context))
+        return tuple(schedule.diagnose(inquiry, (rewrites, *schedule.DIAGNOSES), seconds))
 
 
 def inquiry_into(

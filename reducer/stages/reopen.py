@@ -24,6 +24,7 @@ from reducer.stages.checking import check_file
 from reducer.stages.oracle_choice import OracleChoice
 from reducer.stages.proving import inquiry_into, whole_gate
 from reducer.stages.reopened_case import is_same_release, reopened
+from reducer.stages.rewriting import Whole, rewrites_of
 from reducer.stages.run import FINISH, REPORT, Progression, progression
 from reducer.stages.searching import baseline, with_reserve
 from reducer.stages.state import State
@@ -48,7 +49,7 @@ def diagnose_folder(
             # The bundle comes first, so that a diagnosis that is interrupted too does not cost it.
             run.advance(*((_as_shipped, check_file) if stored.bundle else (*FINISH, *REPORT)))
             if run.state.checked:
-                _diagnose(run, open_input, _plan(stored, options, comparison), comparison)
+                _diagnose(run, open_input, options, comparison)
                 run.advance(*REPORT)
         return run.saver.finish(is_finished=True)
 
@@ -89,43 +90,48 @@ def _as_shipped(state: State, context: Context) -> State:
     return replace(state, shipped=state.found)
 
 
-def _plan(stored: Result, options: Options, comparison: Comparison) -> list[schedule.Diagnosis]:
+def _is_wanted(stored: Result, options: Options, comparison: Comparison) -> bool:
     """Someone who asks for releases does not wait for a finished diagnosis to be made again."""
     is_done = "workarounds" in stored.diagnosis and not stored.diagnosis.get("unfinished")
-    wanted = options.diagnose and not (comparison and is_done)
-    return [*(schedule.DIAGNOSES if wanted else ()), *(schedule.RELEASES if comparison else ())]
+    return options.diagnose and not (comparison and is_done)
 
 
 def _diagnose(
     run: Progression,
     open_input: Callable[[], Case],
-    plan: list[schedule.Diagnosis],
+    options: Options,
     comparison: Comparison,
 ) -> None:
     state, context, lock = run.state, run.context, threading.Lock()
-    opened: list[WholeInput | None] = []
-    assert state.stored is not None
+    opened: list[Whole | None] = []
+    assert state.stored is not None and state.found is not None
 
-    def whole_input() -> WholeInput | None:
+    def whole() -> Whole | None:
         """It costs a compile, so it is opened only once a diagnosis asks."""
         with lock:
             if not opened:
                 opened.append(_whole_input(open_input, state, context))
         return opened[0]
 
+    def whole_input() -> WholeInput | None:
+        found = whole()
+        return WholeInput(found[0].input.written, found[1]) if found else None
+
+    seconds = context.budget.seconds or math.inf
+    plan = list(schedule.RELEASES) if comparison else []
+    if _is_wanted(state.stored, options, comparison):
+        plan = [rewrites_of(whole, state.found, seconds), *schedule.DIAGNOSES, *plan]
     inquiry = replace(
         inquiry_into(state, context, whole_input),
         may_search=state.stored.status == "reduced",
         comparison=comparison,
     )
     with with_reserve(state, context):
-        findings = schedule.diagnose(inquiry, plan, context.budget.seconds or math.inf)
+        findings = schedule.diagnose(inquiry, plan, seconds)
     run.saver.save(replace(state, findings=tuple(findings)))
 
 
-def _whole_input(
-    open_input: Callable[[], Case], state: State, context: Context
-) -> WholeInput | None:
+def _whole_input(open_input: Callable[[], Case], state: State, context: Context) -> Whole | None:
     assert state.checked is not None
     try:
         whole = open_input()
@@ -134,4 +140,4 @@ def _whole_input(
         return None
     held, failing = whole.input, whole.samples[-1]
     gate = OracleGate(held.runner, held.build, held.target(whole.samples), failing)
-    return WholeInput(held.written, whole_gate(gate, state.checked.gate.target))
+    return whole, whole_gate(gate, state.checked.gate.target)

@@ -19,6 +19,7 @@ from reducer.engine.compiling.context import Events
 from reducer.engine.compiling.files import CandidateFiles
 from reducer.engine.compiling.request import Request
 from reducer.engine.diagnosis.parts import Part
+from reducer.engine.diagnosis.rewrites import Rewritten
 from reducer.engine.search.order import op_count, size_of
 from reducer.engine.search.steps import Move
 from reducer.errors import Stopped
@@ -256,6 +257,9 @@ class Saver(Events):
         for finding in self.state.findings:
             for name, content in finding.files().items():
                 self._folder.write(name, content)
+            if isinstance(finding, Rewritten):
+                for name, file in finding.copies.items():
+                    self._folder.copy(file, name)
             if isinstance(finding, Part):
                 self._write_readable(finding.setup.program, finding.file)
         if result.flags:

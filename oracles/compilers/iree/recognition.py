@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oracles.compilers.iree.importing import IMPORTER, OnnxModel, import_onnx
-from oracles.recognition import HeldProgram, Model, Origin, Recognizer, pasted
+from oracles.recognition import EditableModel, HeldProgram, Origin, Recognizer, pasted
 
 DIALECTS = (
     *("flow", "stream", "hal", "util", "vm", "iree_codegen", "iree_cpu", "iree_encoding"),
@@ -38,5 +38,5 @@ class IreeRecognizer(Recognizer):
         import_onnx(model, target, toolchain)
         return f"The ONNX model was imported with {IMPORTER}, so the result is MLIR."
 
-    def editable(self, model: Path, toolchain: Path | None) -> Model | None:
+    def editable(self, model: Path, toolchain: Path | None) -> EditableModel | None:
         return OnnxModel(model, toolchain)

@@ -14,6 +14,7 @@ from reducer.engine.compiling import limits
 from reducer.engine.judging.fate import Fate, Obstacle, Trial
 from reducer.engine.judging.gate import OracleGate
 from reducer.engine.judging.target import Target
+from reducer.engine.rewriting.steps import Attempt
 from reducer.faults import guarded
 from reducer.ir import Op, Program
 from reducer.passes.cutting import likeness
@@ -40,6 +41,8 @@ class Model:
     suspects: Sequence[int] = ()
     needs_whole_compile: bool = False
     """The user asked for the failures behind this one."""
+    cure: Attempt | None = None
+    """A rewrite of ops like the result's, under which the model has passed."""
 
 
 class Gap(enum.Enum):

@@ -14,6 +14,7 @@ from reducer.engine.cause.arguments import GuiltyArguments, guilty_arguments
 from reducer.engine.cause.blockers import Blocker, blocker_behind, sparing_blockers
 from reducer.engine.cause.removal import (
     PURPOSE,
+    Gap,
     Model,
     Removal,
     Remover,
@@ -24,6 +25,7 @@ from reducer.engine.compiling.context import Context
 from reducer.engine.judging.fate import Fate
 from reducer.engine.judging.gate import OracleGate
 from reducer.engine.judging.searching import Found, search
+from reducer.engine.rewriting.steps import Attempt
 from reducer.engine.search.explore import Verdict
 from reducer.engine.search.order import size_of
 from reducer.engine.search.steps import Move
@@ -40,6 +42,8 @@ class Basis(enum.Enum):
 
     CURED = enum.auto()
     """The model is cured without ops like the result's."""
+    REWRITTEN = enum.auto()
+    """It is cured by `Cause.rewrite` of such ops."""
     TWO_CAUSES = enum.auto()
     """It is cured only without those and `Cause.second`."""
     IN_PLACE = enum.auto()
@@ -59,7 +63,7 @@ class Basis(enum.Enum):
     """An edit of the search makes healthy ops fail."""
 
 
-CONFIRMED = (Basis.CURED, Basis.TWO_CAUSES, Basis.IN_PLACE, Basis.ARGUMENTS)
+CONFIRMED = (Basis.CURED, Basis.REWRITTEN, Basis.TWO_CAUSES, Basis.IN_PLACE, Basis.ARGUMENTS)
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,7 @@ class Cause:
     is_far: bool = False
     """The result's ops pass as the model has them."""
     blocker: Blocker | None = None
+    rewrite: Attempt | None = None
 
     @property
     def is_confirmed(self) -> bool:
@@ -92,6 +97,7 @@ def tie(found: Found, model: Model, context: Context, on_retry: Callable[[Cause]
             if cause.basis not in (Basis.OTHER_OPS, Basis.EDIT) or searches == MOST_SEARCHES:
                 break
             on_retry(cause)
+            model = replace(model, cure=None)  # It was for the ops of the earlier result.
             guard = guard.against(cause, _fresh_gate(model, found))
             if guard.culprit:
                 model = replace(model, suspects=[op.uid for op in guard.culprit.ops])
@@ -118,6 +124,8 @@ class _Check:
         return Remover(self.model, self.found.program, self.found.gate)
 
     def cause(self) -> Cause:
+        if self.model.cure and (cause := self._by_rewrite(self.model.cure)):
+            return cause
         # The controls that need no answer from the model run while its compile does.
         with self.context.runner.ahead(self._early_controls):
             own = self._remover.narrowest()
@@ -135,6 +143,17 @@ class _Check:
         second = self._second_cause(own) if culprit else None
         return second or Cause(self.found, Basis.STILL_FAILS, own)
 
+    def _by_rewrite(self, cure: Attempt) -> Cause | None:
+        """It says as much as taking those ops out would, and so is held to the same controls."""
+        result, whole = self.found.program, self.model.program
+        ops = [whole.graph.op_by_uid[op.uid] for op in cure.step.ops]
+        if not (rest := Gap.ARGUMENTS.left_by(whole, ops)):
+            return None
+        removal = Removal(ops, rest, Gap.ARGUMENTS, cure.trial)
+        if not is_telling(removal.lost(whole), result, whole) or self._objection(removal):
+            return None
+        return Cause(self.found, Basis.REWRITTEN, rewrite=cure, is_far=self._is_far())
+
     def _early_controls(self) -> None:
         self._is_far()
         if key := self._key():
@@ -142,6 +161,9 @@ class _Check:
 
     def _controlled(self, removal: Removal) -> Cause:
         """`removal` cures the model."""
+        return self._objection(removal) or self._confirmed(removal)
+
+    def _objection(self, removal: Removal) -> Cause | None:
         result, whole, gate = self.found.program, self.model.program, self.found.gate
         control = removal.control(result)
         if control is not None and gate.shows_bug(control, controls.PURPOSE):
@@ -152,7 +174,7 @@ class _Check:
                 bar = controls.suspect_edit(result, key, whole, removal.rest, gate)
             if bar:
                 return Cause(self.found, Basis.EDIT, removal, bar=bar)
-        return self._confirmed(removal)
+        return None
 
     def _confirmed(self, removal: Removal) -> Cause:
         result, whole = self.found.program, self.model.program

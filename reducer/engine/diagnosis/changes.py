@@ -24,8 +24,12 @@ from reducer.passes.element_types import with_element
 
 PURPOSE = "near misses"
 MOST_CHANGES = 5
-MOST_CUTS = 2
+MOST_OTHERS = 3
 """That a minimal program compiles without one of its ops is little news, and costs a compile."""
+LEAST_TELLING_EXTENT, LEAST_TELLING_RANK = 4, 4
+"""That a bug needs two elements or a matrix helps nobody, since no model can do with less."""
+
+Dims = tuple[int | None, ...]
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,12 @@ class Change:
 @dataclass(frozen=True)
 class Changes(Finding):
     changes: tuple[Change, ...]
-    cuts: tuple[str, ...]
-    """Near misses that take an op away, or wire one differently."""
+    others: tuple[str, ...]
+    """Those that no user can follow: they take an op away, or leave hardly any elements."""
 
     @property
     def matters(self) -> list[str]:
-        return [*(each.words for each in self.changes), *self.cuts]
+        return [*(each.words for each in self.changes), *self.others]
 
     def facts(self) -> Mapping[str, Any]:
         return {"changes": [{"change": each.words, "at": list(each.at)} for each in self.changes]}
@@ -54,27 +58,67 @@ def changes(inquiry: Inquiry) -> Changes | None:
     if not inquiry.near_misses:
         return None
     inquiry.announce(PURPOSE)
-    best, found, cuts = inquiry.given.program, dict[str, Change](), set[str]()
+    best, found, others = inquiry.given.program, dict[str, Change](), set[str]()
     with contextlib.suppress(Stopped):
         for move in _moves(inquiry):
-            if not (move.redo and (edited := guarded(PURPOSE, partial(move.redo, best)))):
+            edited = guarded(PURPOSE, partial(move.redo, best)) if move.redo else None
+            if not edited or _loses_data(best, edited):
                 continue
-            is_cut = _wiring(edited) != _wiring(best)
-            is_full = len(cuts) >= MOST_CUTS if is_cut else len(found) >= MOST_CHANGES
-            if is_full or move.description in cuts:
+            words, pairs = move.description, []
+            if _wiring(edited) == _wiring(best):
+                by_uid = edited.graph.op_by_uid
+                pairs = [(op, by_uid[uid]) for uid, op in _computing_ops(best).items()]
+                words = _worded(move, best, pairs)
+            tells = bool(pairs) and _tells(move, best, pairs)
+            is_full = len(found) >= MOST_CHANGES if tells else len(others) >= MOST_OTHERS
+            if is_full or words in others:
                 continue
             if replace(inquiry.given, program=edited).trial(PURPOSE).fate is not Fate.CURED:
                 continue
-            if is_cut:
-                cuts.add(move.description)
-                continue
-            pairs = [(op, edited.graph.op_by_uid[uid]) for uid, op in _computing_ops(best).items()]
-            words = _worded(move, best, pairs)
-            changed = [old for old, new in pairs if _differ(old, new)]
-            found[words] = Change(
-                words, tuple(source_lines(inquiry.original, inquiry.original, changed))
-            )
-    return Changes(tuple(found.values()), tuple(sorted(cuts)))
+            if tells:
+                changed = [old for old, new in pairs if _differ(old, new)]
+                lines = source_lines(inquiry.original, inquiry.original, changed)
+                found[words] = Change(words, tuple(lines))
+            else:
+                others.add(words)
+    return Changes(tuple(found.values()), tuple(sorted(others)))
+
+
+def _loses_data(program: Program, edited: Program) -> bool:
+    """A constant of another type is filled with ones, and that may be what the bug minds."""
+    for old in filter(is_constant, program.graph.ops):
+        new = edited.graph.op_by_uid.get(old.uid)
+        if new and _types(new) != _types(old):
+            before, after = program.codec.literal(old), edited.codec.literal(new)
+            if before and after and (before != after or not before.splat):
+                return True
+    return False
+
+
+def _tells(move: Move, program: Program, pairs: list[tuple[Op, Op]]) -> bool:
+    reshaped = [(old, new) for old, new in pairs if _shapes(old) != _shapes(new)]
+    if not reshaped or any(_is_attribute_of(move, old) for old, _ in pairs):
+        return True
+    if any(list(_losses(program, old, new)) for old, new in reshaped):
+        return True
+    shapes = (
+        each for old, new in reshaped for each in zip(_shapes(old), _shapes(new), strict=False)
+    )
+    return any(_is_telling_shape(before, after) for before, after in shapes)
+
+
+def _is_telling_shape(before: Dims, after: Dims) -> bool:
+    if len(before) != len(after):
+        return len(before) >= LEAST_TELLING_RANK
+    changed = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
+    # An extent that was empty or dynamic is news at any size.
+    return any(not old or (new or 0) >= LEAST_TELLING_EXTENT for old, new in changed)
+
+
+def _is_attribute_of(move: Move, op: Op) -> bool:
+    """The search knows a size in an op's attributes only by its number."""
+    extent = move.key.extent if isinstance(move.key, SizeTried) else None
+    return isinstance(extent, tuple) and extent[0] == op.uid
 
 
 def _computing_ops(program: Program) -> dict[int, Op]:
@@ -106,7 +150,7 @@ def _types(op: Op) -> list[Type]:
     return [value.type for value in (*op.operands, *op.results)]
 
 
-def _shapes(op: Op) -> list[object]:
+def _shapes(op: Op) -> list[Dims]:
     return [leaf.dims for type in _types(op) for leaf in type.leaves()]
 
 
@@ -124,9 +168,7 @@ def _wiring(program: Program) -> dict[int, list[int]]:
 
 def _worded(move: Move, program: Program, pairs: list[tuple[Op, Op]]) -> str:
     for old, new in pairs:
-        # The search knows a size in an op's attributes only by its number.
-        extent = move.key.extent if isinstance(move.key, SizeTried) else None
-        if isinstance(extent, tuple) and extent[0] == old.uid:
+        if _is_attribute_of(move, old):
             before, after = program.codec.fields(old), program.codec.fields(new)
             changed = (name for name in after if after[name] != before.get(name))
             if values := " and ".join(f"{name} = {json.dumps(after[name])}" for name in changed):

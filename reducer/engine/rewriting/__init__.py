@@ -1,0 +1,1 @@
+"""Gets the whole model past its bugs by rewriting it."""
