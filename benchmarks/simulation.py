@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future
 from dataclasses import dataclass, field
 from typing import Any
 from unittest import mock
@@ -99,10 +99,14 @@ class Simulation:
                 self.work -= each.end - self.now
                 del self.compiles[key]
 
-    def _wait(self, futures: Iterable[Future[Any]], *limits: object) -> None:
-        """Moves the clock on until one of `futures` is done. Without `limits`, none will be."""
+    def _wait(
+        self, futures: Iterable[Future[Any]], timeout: float = 0, return_when: str = ""
+    ) -> None:
+        """Only a wait for the first verdict moves the clock on. The others take a moment."""
         self._stop_cancelled()
-        wanted = set(futures) if limits else set()
+        if return_when != FIRST_COMPLETED:
+            return
+        wanted = set(futures)
         self._waiting = [each for each in self._waiting if each[1] in wanted]
         if self._waiting and not any(future.done() for future in wanted):
             self.now = min(compile.end for compile, _, _ in self._waiting)

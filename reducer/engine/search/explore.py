@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import heapq
 import itertools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
@@ -124,17 +125,48 @@ def _wanted(head: _Node, jobs: int) -> Iterator[_Node]:
                 heapq.heappush(heap, (chance * odds, next(order), node, kept))
 
 
+class _Jobs:
+    """The nodes that are being decided."""
+
+    def __init__(self, decide: Decide, workers: Workers) -> None:
+        self._decide, self._workers = decide, workers
+        self.running: dict[Future[Verdict], _Node] = {}
+        self._ending: list[Future[Verdict]] = []
+
+    def start(self, node: _Node) -> None:
+        move = node.step.proposal.move
+        node.future = self._workers.spawn(self._decide, node.candidate, move, node.cancel)
+        self.running[node.future] = node
+
+    def keep(self, useful: Container[_Node]) -> None:
+        """Cancels the others."""
+        for future, node in list(self.running.items()):
+            if future.done() or node not in useful:
+                node.cancel.set()
+                self._ending.append(future)
+                del self.running[future]
+        self._ending = [future for future in self._ending if not future.done()]
+
+    def close(self) -> None:
+        self.keep(())
+        wait(self._ending)
+
+
 def explore(
-    first: Step | None, decide: Decide, commit: Commit, workers: Workers, stop: threading.Event
+    first: Step | None,
+    decide: Decide,
+    commit: Commit,
+    workers: Workers,
+    stop: threading.Event,
+    patience: float = 0.0,
 ) -> None:
     """Calls `commit` for exactly the steps that one job would have taken, in that order.
 
-    Whatever it has spawned has ended when it returns.
+    The next step gets `patience` seconds before any is run ahead, in case its answer is on record.
+    Whatever has been spawned has ended when this returns.
     """
-    head, jobs = _first_real(first), workers.jobs
-    running: dict[Future[Verdict], _Node] = {}
-    cancelled: list[Future[Verdict]] = []
-    try:
+    head = _first_real(first)
+    with contextlib.closing(_Jobs(decide, workers)) as jobs:
         while head:
             if verdict := head.verdict:
                 commit(head.step.proposal.move, head.candidate, verdict)
@@ -142,20 +174,15 @@ def explore(
                 continue
             if stop.is_set():
                 raise Stopped
-            useful = set(head.reachable())
-            for future, node in list(running.items()):
-                if future.done() or node not in useful:
-                    node.cancel.set()
-                    cancelled.append(future)
-                    del running[future]
-            cancelled = [future for future in cancelled if not future.done()]
-            for node in itertools.islice(_wanted(head, jobs), jobs):
-                if not node.future and (len(running) < jobs or node is head):
-                    move = node.step.proposal.move
-                    node.future = workers.spawn(decide, node.candidate, move, node.cancel)
-                    running[node.future] = node
-            wait(running, POLL_SECONDS, FIRST_COMPLETED)
-    finally:
-        for node in running.values():
-            node.cancel.set()
-        wait([*running, *cancelled])
+            jobs.keep(set(head.reachable()))
+            if not head.future:
+                jobs.start(head)
+                if patience and len(jobs.running) == 1:
+                    wait(jobs.running, patience)
+            wanted = itertools.islice(_wanted(head, workers.jobs), workers.jobs)
+            # Building a large candidate takes a while, in which the head's verdict may come.
+            while not head.verdict and len(jobs.running) < workers.jobs:
+                if not (node := next((each for each in wanted if not each.future), None)):
+                    break
+                jobs.start(node)
+            wait(jobs.running, POLL_SECONDS, FIRST_COMPLETED)

@@ -30,6 +30,8 @@ RECENT_OTHERS = 16
 """How many other failures are kept across a step, to notice a stall on them."""
 STUCK_OPS = 16
 """A result this large may be stuck."""
+PATIENCE_SECONDS = 0.15
+"""Nothing beside a slow compile, and enough to find an answer that a search before this one got."""
 NEAREST_TRIES = 3
 """A near miss nearly always compiles again, unless scrubbing has changed the program."""
 
@@ -177,8 +179,8 @@ class Reduction:
                 return Verdict(False, guess=True)
             return self.gate.decide(candidate, move, cancel, hurry)
 
-        before = self.best
-        explore(search(before, finish), decide, self._commit, self.workers, self.stop)
+        before, patience = self.best, PATIENCE_SECONDS if self.is_slow else 0.0
+        explore(search(before, finish), decide, self._commit, self.workers, self.stop, patience)
         return self.best is not before
 
     def _commit(self, move: Move, candidate: Program, verdict: Verdict) -> None:

@@ -36,6 +36,21 @@ def test_jobs_run_side_by_side_and_are_cancelled_when_of_no_more_use():
     assert cancelled == [True, True]
 
 
+def test_nothing_is_run_ahead_of_answers_that_are_on_record():
+    asked, committed = [], []
+
+    def decide(candidate, move, cancel):
+        asked.append(move)
+        return Verdict(False)
+
+    def commit(move, *_):
+        committed.append(move)
+
+    explore(deletions(), decide, commit, Threads(16), threading.Event(), patience=20)
+    assert len(asked) > 10
+    assert asked == committed
+
+
 def test_an_error_in_a_job_reaches_the_caller():
     def decide(*_):
         raise OSError("disk")
