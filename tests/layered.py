@@ -56,3 +56,24 @@ def has_path(program, *kinds):
             and (ends is None or any(graph.producer.get(each) in ends for each in op.operands))
         }
     return bool(ends)
+
+
+def carrying(count=24):
+    """A loop with a counter and many other values, of which only one goes through a `tanh`."""
+    kinds = ["tanh" if n == count // 3 else UNARY[n % len(UNARY)] for n in range(count)]
+    each, types = range(count), ", ".join([T] * count)
+    starts = ", ".join(f"%v{n} = %x{n}" for n in each)
+    body = "\n".join(f"%w{n} = stablehlo.{kinds[n]} %v{n} : {T}" for n in each)
+    return load(f"""
+func.func @main(%n: tensor<i32>, {", ".join(f"%x{n}: {T}" for n in each)}) -> ({types}) {{
+  %0:{count + 1} = stablehlo.while({starts}, %i = %n) : {types}, tensor<i32>
+  cond {{
+    %go = stablehlo.compare LT, %i, %n : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %go : tensor<i1>
+  }} do {{
+    {body}
+    %next = stablehlo.add %i, %i : tensor<i32>
+    stablehlo.return {", ".join(f"%w{n}" for n in each)}, %next : {types}, tensor<i32>
+  }}
+  return {", ".join(f"%0#{n}" for n in each)} : {types}
+}}""")

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from reducer.dialects.constants import computes
 from reducer.dialects.regions import FLOWS, LANES, Slot, slots
 from reducer.ir import Block, Graph, Op, Program, Value
 from reducer.ir.rewrite import copy_block, map_blocks, replace_ops, with_ports, without
 from reducer.passes.cutting.cut import hole
 from reducer.passes.edit import Edit, edit_op
-from reducer.passes.tuples import narrow_definition, narrow_use, without_plumbing
+from reducer.passes.tuples import narrow_definition, narrow_use, readings, without_plumbing, written
 
 
 def _defined(graph: Graph, op: Op, slot: Slot) -> Value:
@@ -114,6 +115,47 @@ def _edits(program: Program, lanes: bool, what: str) -> Iterator[Edit]:
         # From the last, so that the edits of one op can be applied in a row.
         for index in reversed(range(len(droppable(program.graph, op, lanes)))):
             yield edit_op(op, f"without {what} {index} of {op.name}", _drop, lanes, index)
+
+
+def _is_idle(program: Program, op: Op, slot: Slot) -> bool:
+    """Whether no op computes with its value, or computes that for it alone."""
+    graph, bodies = program.graph, program.graph.bodies(op)
+    if not all(body.terminator for body in bodies):
+        return False
+    given = [op.operands[place] for place in slot.operands]
+    given += [bodies[body].yielded[place] for body, place in slot.yields]
+    taken = [bodies[body].arguments[place] for body, place in slot.arguments]
+    if slot.result is not None:
+        taken.append(op.results[slot.result])
+    sources = (written(graph, value, slot.element) for value in given)
+    makers = [
+        graph.producer.get(value) for value in sources if value and len(graph.users[value]) == 1
+    ]
+    parts = (part for value in taken for part in readings(program, value, slot.element))
+    users = [user for part in parts for user in graph.users.get(part, ())]
+    return not any(each and each is not op and computes(each) for each in (*makers, *users))
+
+
+def _idle_slots(program: Program, op: Op) -> list[int]:
+    found = enumerate(droppable(program.graph, op))
+    return [index for index, slot in found if _is_idle(program, op, slot)]
+
+
+def _drop_idle(program: Program, op: Op) -> Program:
+    for index in reversed(_idle_slots(program, op)):
+        now = program.graph.op_by_uid.get(op.uid)
+        # Of the slots that carry one computed value, the last that is left is idle no more.
+        slot = droppable(program.graph, now)[index : index + 1] if now else []
+        if now and slot and _is_idle(program, now, slot[0]):
+            program = _drop(program, now, False, index) or program
+    return program
+
+
+def drop_idle_values(program: Program) -> Iterator[Edit]:
+    """Cuts leave a loop with dozens of these, and a bug seldom needs one."""
+    for op in reversed(program.graph.ops):
+        if _idle_slots(program, op):
+            yield edit_op(op, f"without the values that {op.name} only hands on", _drop_idle)
 
 
 def drop_carried_values(program: Program) -> Iterator[Edit]:

@@ -53,6 +53,13 @@ HEAVY_ELEMENTS = 1 << 16
 """Tensors above this slow a compile, so they shrink before the last ops are cut."""
 HEAVY_BYTES = 1 << 24
 """Weights above this take long to write, so they go before anything else is tried."""
+UNUSED = (
+    tuples.simplify_tuples,
+    slots.drop_idle_values,
+    interface.drop_results,
+    interface.drop_arguments,
+)
+"""Nothing computes with what these drop, so all are tried in one candidate."""
 TIDYING = (
     shapes.drop_unit_dimensions,
     constants.splat_constants,
@@ -148,10 +155,8 @@ def fine(known: Container[Hashable], exhaustive: bool = False) -> Search:
             batched(blocks.drop_block_arguments),
             singly(blocks.lift_blocks),
             batched(hoist.inline_calls),
-            batched(tuples.simplify_tuples),
+            batched(*UNUSED, name="drop unused values"),
             batched(constants.constants_to_arguments),
-            batched(interface.drop_results),
-            batched(interface.drop_arguments),
             batched(slots.drop_carried_values),
             batched(mapped_inputs.drop_unread_inputs),
             batched(operands.drop_optional_operands),

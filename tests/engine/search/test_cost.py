@@ -7,8 +7,10 @@ import pytest
 from reducer.engine.compiling.threads import Threads
 from reducer.engine.search.order import size_of
 from reducer.engine.search.reduction import Reduction
-from tests.layered import has_path, layered, looped
-from tests.programs import PredicateGate, render
+from reducer.passes.slots import droppable
+from reducer.passes.tuples import readings
+from tests.layered import carrying, has_path, layered, looped
+from tests.programs import PredicateGate, exported, first, load, render, verified
 
 BUGS = {
     "in every layer": (3, lambda p: has_path(p, "sine", "cosine", "exponential")),
@@ -69,6 +71,29 @@ def test_ops_far_apart_in_single_layers_are_found_all_the_same():
     assert fast[0] == slow[0] == 3
     assert slow[1] <= fast[1] + 15
     assert slow[2] <= fast[2] * 1.25
+
+
+@pytest.mark.parametrize("form", ["mlir", "hlo"])
+def test_the_values_that_a_loop_only_hands_on_go_together(form):
+    def bug(program):
+        if not (loop := first(program, "while")):
+            return False
+        bodies = program.graph.bodies(loop)
+        carried = [
+            value
+            for slot in droppable(program.graph, loop)
+            for body, place in slot.arguments
+            for value in readings(program, bodies[body].arguments[place], slot.element)
+        ]
+        ops = [first(program, kind) for kind in ("tanh", "compare", "add")]
+        return all(op and op.operands[0] in carried for op in ops)
+
+    gate = PredicateGate(bug)
+    result = Reduction(carrying() if form == "mlir" else load(exported(carrying())), gate).run()
+    verified(result)
+    assert size_of(result).ops == 4
+    assert len(droppable(result.graph, first(result, "while"))) == 2
+    assert gate.calls <= 35
 
 
 def test_windows_are_the_same_for_any_number_of_jobs():
