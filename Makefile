@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: demo test test-fast lint nightly bench jax-releases test-lowest
+.PHONY: demo test test-fast lint nightly bench jax-releases test-lowest test-torch bench-torch
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -26,6 +26,27 @@ test-lowest: $(READY)
 	$(BIN)/uv pip install -q --python out/lowest --resolution lowest-direct --only-binary :all: \
 		-e '.[cluster]' 'pytest>=8' 'pytest-timeout>=2.3'
 	out/lowest/bin/pytest -q tests/lowest_bounds.py tests/corpus/test_cluster.py
+
+# PyTorch's routes, on the real packages. Set TORCH and TORCH_XLA to use environments that you have.
+TORCH ?= out/torch
+TORCH_XLA ?= out/torch-xla
+
+test-torch: $(READY) $(TORCH) $(TORCH_XLA)
+	TORCH=$(TORCH) TORCH_XLA=$(TORCH_XLA) $(BIN)/pytest -q tests/pytorch/real_routes.py
+
+bench-torch: $(READY) $(TORCH)
+	$(BIN)/python benchmarks/pytorch.py weights $(TORCH)
+	$(BIN)/python benchmarks/pytorch.py minifier $(TORCH)
+
+out/torch:
+	$(PYTHON) -m venv $@ && $@/bin/pip install -q torch==2.13.0 iree-turbine==3.9.0 torch-mlir==20261001 \
+		iree-base-compiler==3.14.0 iree-base-runtime==3.14.0 || { rm -rf $@; false; }
+
+# torch_xla 2.9 needs torch 2.9, and conda-forge has the build for the CPU. This needs micromamba.
+out/torch-xla:
+	micromamba create -q -y -p $(abspath $@) -c conda-forge python=3.11 'pytorch=2.9.1=cpu_generic*' pip && \
+		$@/bin/pip install -q torch-xla==2.9.0 torchax==0.0.13 jax==0.10.2 jaxlib==0.10.2 flax==0.12.8 \
+		|| { rm -rf $@; false; }
 
 lint: $(READY)
 	$(BIN)/ruff check .

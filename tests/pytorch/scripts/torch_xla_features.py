@@ -7,7 +7,7 @@ from torch import nn
 
 class Head(nn.Module):
     def forward(self, x):
-        return torch.cumsum(x + torch.arange(x.shape[-1], device=x.device), dim=-1)
+        return torch.cumsum(x * torch.arange(x.shape[-1], device=x.device), dim=-1)
 
 
 model = nn.Sequential(nn.Linear(6, 8), nn.ReLU(), Head(), nn.Linear(8, 2)).to("xla")
