@@ -14,11 +14,11 @@ from oracles.errors import SetupError, Unreadable
 from oracles.process import Finished, Limits
 from oracles.process.usage import core_count
 from oracles.pytorch.routes import Route
+from oracles.readers import limits_for, require_success
 from oracles.results import INPUTS_FILE
 from oracles.scratch import lasting_folder, scratch_folder
 from oracles.standalone.torch_text import SUFFIX, WEIGHTS_SUFFIX
 from oracles.toolchain import Toolchain, default_toolchain
-from oracles.toolchain.readers import limits_for, require_success
 from oracles.toolchain.worker import Worker
 
 DRIVER = standalone.FOLDER / "torch_driver.py"

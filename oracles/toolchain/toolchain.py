@@ -6,17 +6,44 @@ import functools
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from oracles.environment import Environment, own_environment
 from oracles.errors import SetupError, Unreadable
+from oracles.readers import OptReader, Reader, limits_for, require_success
 from oracles.scratch import scratch_folder
 from oracles.standalone.convert import is_portable_artifact
-from oracles.toolchain.readers import BindingsReader, OptReader, Reader, strictness
 from oracles.toolchain.trailer import restore_trailer
 from oracles.toolchain.worker import Bindings, Worker
 
 UNKNOWN_DIALECT = re.compile(r"unregistered dialect|[Dd]ialect .* (?:not found|is unknown)")
+
+
+@dataclass(frozen=True)
+class BindingsReader:
+    worker: Worker
+    description: str
+
+    def verify(self, file: Path, *, lenient: bool) -> None:
+        self.convert(file, "parse_mlir", self.worker.bindings, strictness(lenient), file)
+
+    def print(
+        self, source: Path, target: Path, *, generic: bool, locations: bool, lenient: bool
+    ) -> None:
+        style = ["generic" if generic else "custom", "locations" if locations else "bare"]
+        bindings = self.worker.bindings
+        self.convert(source, "print_mlir", bindings, strictness(lenient), source, target, *style)
+
+    def convert(self, file: Path, *args: str | Path) -> None:
+        """Run a task of `standalone/convert.py` that reads `file`."""
+        words = [arg.absolute() if isinstance(arg, Path) else arg for arg in args]
+        finished = self.worker.run("convert", words, cwd=Path("/"), limits=limits_for(file))
+        require_success(finished, file)
+
+
+def strictness(lenient: bool) -> str:
+    return "lenient" if lenient else "strict"
 
 
 def _bindings_reader(environment: Environment, bindings: Bindings) -> BindingsReader:

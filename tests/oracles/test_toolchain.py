@@ -11,8 +11,9 @@ import pytest
 from oracles import Limits, SetupError, Toolchain
 from oracles.environment import environment_of, own_environment
 from oracles.errors import Unreadable
+from oracles.readers import OptReader
 from oracles.toolchain import default_toolchain, iree_readers
-from oracles.toolchain.readers import BindingsReader, OptReader
+from oracles.toolchain.toolchain import BindingsReader
 from oracles.toolchain.trailer import external_resources, restore_trailer
 from oracles.toolchain.worker import Worker
 

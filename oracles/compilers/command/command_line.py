@@ -35,8 +35,8 @@ from oracles.flags import (
     small_text,
 )
 from oracles.options import Settings
+from oracles.readers import OptReader, Reader
 from oracles.toolchain import Toolchain, iree_readers, jax_readers
-from oracles.toolchain.readers import OptReader, Reader
 
 OPT_TOOL = re.compile(r"(?!hlo-)[\w.-]+-opt(?:-[\d.]+)?")
 SIBLING_TOOL = re.compile(r"([\w.-]+)-(?:compile|translate|run-mlir|runner|lsp-server)(-[\d.]+)?")

@@ -25,11 +25,11 @@ from oracles.options import RUN_OPTIONS, Settings, described_comparison
 from oracles.outcome import Form, Outcome
 from oracles.process import Finished, Limits
 from oracles.protocol import Oracle, Preparation, Repro
+from oracles.readers import limits_for
 from oracles.results.builds import Build
 from oracles.results.references import References
 from oracles.scratch import scratch_folder
 from oracles.toolchain import Toolchain
-from oracles.toolchain.readers import limits_for
 
 if TYPE_CHECKING:
     from oracles.results.judge import Judge

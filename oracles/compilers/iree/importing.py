@@ -14,8 +14,8 @@ from typing import Any
 from oracles import process, standalone
 from oracles.environment import environment_of, find_program
 from oracles.errors import SetupError, Unreadable
+from oracles.readers import limits_for, require_success
 from oracles.scratch import scratch_folder
-from oracles.toolchain.readers import limits_for, require_success
 
 IMPORTER = "iree-import-onnx"
 NO_ONNX = re.compile(r"No module named 'onnx'")

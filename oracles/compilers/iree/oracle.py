@@ -40,11 +40,11 @@ from oracles.options import (
 from oracles.outcome import Form, Outcome
 from oracles.process import Limits
 from oracles.protocol import Oracle, Preparation, Repro
+from oracles.readers import OptReader, Reader, limits_for
 from oracles.results.builds import IREE_RUNNER, Build, iree_runtime, with_iree
 from oracles.results.references import References
 from oracles.scratch import scratch_folder
 from oracles.toolchain import Toolchain, iree_readers
-from oracles.toolchain.readers import OptReader, Reader, limits_for
 
 if TYPE_CHECKING:
     from oracles.results.judge import Judge

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from oracles.readers import limits_for, require_success
 from oracles.toolchain import Toolchain
-from oracles.toolchain.readers import limits_for, require_success
 from oracles.toolchain.worker import Worker
 
 TASKS = "triton_tasks"

@@ -38,12 +38,12 @@ from oracles.options import (
 from oracles.outcome import Form, Outcome
 from oracles.process import Finished, Limits
 from oracles.protocol import JaxRoute, Oracle, Preparation, Repro
+from oracles.readers import limits_for
 from oracles.results.builds import Build, driver_outcome
 from oracles.results.references import References
 from oracles.scratch import scratch_folder
 from oracles.standalone.convert import BYTECODE_MAGIC
 from oracles.toolchain import Toolchain, jax_readers
-from oracles.toolchain.readers import limits_for
 
 if TYPE_CHECKING:
     from oracles.results.judge import Judge
