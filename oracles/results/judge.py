@@ -294,7 +294,8 @@ class _Comparison:
         needed = [self.subject, self.rival, self._reference]
         if not self._reference or (mismatch and mismatch.culprit is None):
             needed += self.references
-        return next((runs.stop for runs in needed if runs and runs.stop), None)
+        stops = (runs.stop for runs in needed if runs and runs.stop)
+        return min(stops, key=lambda stop: stop.stopped != "cancelled", default=None)
 
     def _rival_is_right(self) -> bool:
         rival, third = self.rival, self._reference

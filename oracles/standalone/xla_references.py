@@ -56,6 +56,9 @@ def steps(op: Any) -> float:
         return math.sqrt(math.prod(sizes))
     if op.name.endswith(".convolution"):
         return 4 * sizes[2] * sizes[1] / int(max(1, *ir.ShapedType(op.operands[1].type).shape))
+    if op.name.endswith(".reduce_window"):
+        window = re.findall(r"\d+", str(op.attributes["window_dimensions"]).partition(":")[2])
+        return sizes[-1] * math.prod(map(int, window))
     if op.regions and not op.name.endswith(".while"):
         return 4 * max(sizes, default=0)
     return sum(sizes[len(op.operands) :])

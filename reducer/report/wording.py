@@ -35,7 +35,7 @@ CURED = {
 OBSTACLES = {
     Obstacle.TIME_LIMIT: "was stopped at its time limit",
     Obstacle.MEMORY_LIMIT: "was stopped at its memory limit",
-    Obstacle.NOT_COMPARED: "runs, but no reference could check its results",
+    Obstacle.NOT_COMPARED: "runs, but its results could not all be held against a reference",
 }
 BLAMES = {
     Blame.NOT_TRACED: "",
@@ -160,6 +160,8 @@ def _cure_words(cause: Cause, tried: Trial, phase: str = "") -> str:
         return f"gets through the phase {phase}, where it failed. It was compiled no further"
     words = "compiles and runs" if gate.build.oracle.runs else "compiles"
     words = CURED.get(gate.target.signature.kind, words)
+    if tried.outcome.seeded:
+        words += " on made-up arguments"
     return f"{words}, in each of {tried.runs} runs" if gate.target.is_flaky else words
 
 

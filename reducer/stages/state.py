@@ -106,6 +106,9 @@ def result_of(state: State) -> Result:
     if checked := state.checked:
         result.confirmed, result.failure_rate = True, checked.failure_rate
         result.comparison = comparison(checked.outcome)
+        # A second reference may be able to run the result, though it could not run the input.
+        if (last := checked.outcome.signature) and last.kind == result.signature.kind == "mismatch":
+            result.signature = last
     for finding in state.findings:
         _add(finding, result)
     if bundle := state.bundle:

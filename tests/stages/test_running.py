@@ -73,3 +73,10 @@ def test_capture_records_the_failing_call(tmp_path):
     assert (source.oracle, source.settings["run"]) == ("xla", True)
     with np.load(source.settings["inputs"]) as inputs:
         assert [array.tolist() for array in inputs.values()] == [[-7, 3]]
+
+
+def test_a_sound_program_is_told_what_was_compared_and_on_what():
+    with pytest.raises(DoesNotFail, match=r"right to .* \(1 element compared\)\. .* were made up"):
+        reducer.check(
+            WINDOWS.replace("add %j, %j", "subtract %j, %j"), "xla", options=Options(run=True)
+        )

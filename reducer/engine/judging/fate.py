@@ -99,6 +99,8 @@ def is_the_bug(outcome: Outcome, target: Target) -> bool:
     """A milder wrong result is no cure, and nor is another of the input's own ways to fail."""
     if not outcome.signature:
         return False
+    if outcome.signature.weak and outcome.signature.kind == target.signature.kind == "mismatch":
+        return True  # It is still wrong, though by the word of one reference only.
     is_by_product = outcome.signature.exact in target.by_products
     return is_by_product or not replace(target, severity=0).is_other_failure(outcome)
 

@@ -40,6 +40,7 @@ def gate_for(samples, **members):
         ([CRASHED, PASSED, PASSED], [OTHER, CRASHED], Fate.SAME, 2),
         ([CRASHED, CRASHED, OTHER], [OTHER], Fate.SAME, 1),
         ([WRONG], [replace(WRONG, severity=3)], Fate.SAME, 1),
+        ([WRONG], [Outcome("failed", Signature("mismatch", "or not", weak=True))], Fate.SAME, 1),
     ],
 )
 def test_what_the_runs_show(samples, runs, fate, count):
