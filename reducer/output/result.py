@@ -66,11 +66,6 @@ class Result:
     comparison: str = ""
     sharing: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def passing_name(self) -> str:
-        """That of the file with the nearest program without the bug."""
-        return f"passes{Path(self.readable).suffix}"
-
     def to_json(self) -> dict[str, Any]:
         data = {"schema": SCHEMA, **asdict(self), "signature": self.signature.to_json()}
         return {key: value for key, value in data.items() if key not in ("folder", "text")}

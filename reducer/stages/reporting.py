@@ -180,7 +180,7 @@ def _evidence(state: State, context: Context) -> Evidence:
 
 def _passing_file(state: State, checked: Checked) -> str | None:
     """The result is as small as can be, so that it passes with an op less tells nothing."""
-    name = result_of(state).passing_name
+    name = f"passes{Path(result_of(state).readable).suffix}"
     if checked.passing and has_same_ops(checked.passing, checked.program):
         with state.folder.replacing(name) as draft:
             checked.gate.build.files.readable(checked.passing, draft)

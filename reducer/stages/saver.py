@@ -157,6 +157,8 @@ class Saver(Events):
             return self.earlier
         result = self._result()
         if not state.start:
+            if not state.stored:
+                remember(state.case, self._folder)
             self._folder.copy(state.case.input.file, result.reduced)
             self._write_inputs(state.program, INPUTS_FILE)
             result.readable = "" if source.form == "pb" or source.binary else result.reduced
@@ -244,8 +246,6 @@ class Saver(Events):
             self._write_readable(checked.program, result.readable)
         self._folder.copy(checked.file, result.reduced)
         self._write_inputs(checked.program, INPUTS_FILE)
-        if checked.passing:
-            self._write_readable(checked.passing, result.passing_name)
 
     def _write_blocker(self) -> None:
         if (cause := self.state.own_cause) and cause.blocker:

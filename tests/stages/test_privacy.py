@@ -101,7 +101,7 @@ def test_no_mark_is_ever_shared(seed, tmp_path, monkeypatch):
         reducer.reduce(model, StandinCompiler(), out=out, options=going_on, **stopping_at(stage))
 
     def diagnose(stage):
-        own = Options(jobs=1, allow_commands=True, diagnose=choose([True, False]))
+        own = Options(jobs=1, diagnose=choose([True, False]))
         reducer.diagnose(out, StandinCompiler(), options=own, **stopping_at(stage))
 
     ways = [resume, diagnose]
