@@ -55,14 +55,14 @@ class TorchToolchain(Toolchain):
         own = route.environment.items()
         is_only_lowered = oracle not in route.compiles_for
         self.variables = {k: v for k, v in own if is_only_lowered or k not in os.environ}
-        # Inductor's cache would answer for a candidate, and be littered with them.
+        # Inductor's cache of graphs would answer for a candidate.
         self._variables = {
             **self.variables,
-            "TORCHINDUCTOR_CACHE_DIR": str(lasting_folder()),
             "TORCHINDUCTOR_FX_GRAPH_CACHE": "0",
             "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
         }
+        self._cache = lasting_folder()
         self._worker = Worker(environment.python, f"torch:{route.name}", self._variables)
 
     @property
@@ -139,8 +139,10 @@ class TorchToolchain(Toolchain):
             "threads": core_count(),
         }
         args = [task, str(file.absolute()), json.dumps(settings)]
-        env = {**(env or {}), "TMPDIR": str(folder)}
+        env = dict(env or {})
         if not limits.cold:
+            # The user's cache spares a fresh process a minute, but is not to be littered.
+            env |= {"TMPDIR": str(folder), "TORCHINDUCTOR_CACHE_DIR": str(self._cache)}
             return self._worker.run(DRIVER.stem, args, cwd=folder, limits=limits, env=env)
         python = self.environment.python
         env = {**self._variables, **env, **path_with(python.parent)}

@@ -10,6 +10,7 @@ import contextlib
 import json
 import logging
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -179,6 +180,7 @@ def main(args: list[str]) -> int:
     task, file, settings = args[0], Path(args[1]), json.loads(args[2])
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
+    tempfile.tempdir = None  # The worker has settled it before this run got a folder of its own.
     torch.manual_seed(0)
     torch.set_num_threads(settings["threads"])
     torch_routes.enter("export")

@@ -46,8 +46,9 @@ def by_the_route(options: Mapping[str, str]) -> list[str]:
         return []
     from iree.turbine import aot
 
-    ops = aot.current_aot_decompositions()
-    return sorted(str(op) for op in ops if hasattr(op, "overloadpacket"))
+    ops = (op for op in aot.current_aot_decompositions() if hasattr(op, "overloadpacket"))
+    # Export leaves no op that writes to an `out` argument.
+    return sorted(str(op) for op in ops if not any(each.is_out for each in op._schema.arguments))
 
 
 def lists(

@@ -56,13 +56,14 @@ class Source:
     """Arguments that came with it, for --run without --inputs."""
 
     def coming_from(self, oracle: str, origin: Origin) -> Source:
+        is_graph = self.form == "fx"  # Its torch and its pickles are the same for any compiler.
         return replace(
             self,
             oracle=oracle,
             reason=origin.reason,
             flags=origin.flags,
-            settings=origin.settings,
-            needs_consent=None,
+            settings={**self.settings, **origin.settings} if is_graph else origin.settings,
+            needs_consent=self.needs_consent if is_graph else None,
             past=origin.past or (self.past if oracle == self.oracle else None),
         ).noting(*origin.notes)
 
@@ -88,12 +89,8 @@ class Source:
 
         Raises `NeedsConsent` rather than use a command or a path that the user has not allowed.
         """
-        if self.form == "fx" and oracle != self.oracle and reaches(oracle):
-            # It needs a route and its torch, whichever compiler it goes to.
-            settings = {"oracle_options": (f"route={AUTOMATIC}",), **self.settings}
-            return replace(self, oracle=oracle, flags=(), settings=settings).options_for(
-                oracle, given
-            )
+        if self.form == "fx" and reaches(oracle):
+            return self._routed_to(oracle, given)._completed(given)
         has_own_command = given.flags and not trust.takes_compiler_flags(oracle)
         if oracle != self.oracle or (self.needs_consent and has_own_command):
             return given
@@ -102,6 +99,21 @@ class Source:
                 f"{self.label} was reduced with {self.needs_consent}. If you trust where it comes "
                 "from, add --allow-commands. Otherwise name that file alone, with your own options."
             )
+        return self._completed(given)
+
+    def _routed_to(self, oracle: str, given: Options) -> Source:
+        """An exported graph needs a route and its torch, whichever compiler it goes to."""
+        if self.needs_consent and not given.allow_commands:
+            verb = "is" if self.binary else "was reduced with"
+            raise trust.NeedsConsent(
+                f"{self.label} {verb} {self.needs_consent}. If you trust where it comes from, name "
+                "that file itself, or add --allow-commands."
+            )
+        words = (f"route={AUTOMATIC}", *self.settings.get("oracle_options", ()))
+        flags = self.flags if oracle == self.oracle else ()
+        return replace(self, flags=flags, settings={**self.settings, "oracle_options": words})
+
+    def _completed(self, given: Options) -> Options:
         unset = Options()
         excluded = {
             name

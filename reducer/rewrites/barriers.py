@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from reducer.dialects import fx
 from reducer.ir import Op, Program, Type, Value
 from reducer.rewrites import spelling
 from reducer.rewrites.rewrite import Change, Rewrite, RewriteSite
@@ -39,6 +40,8 @@ def _iree_steps(op: Op, type: Type) -> Steps:
 
 def _before_operands(steps: Callable[[Op, Type], Steps]) -> Change:
     def change(program: Program, place: RewriteSite) -> Sequence[Op] | None:
+        if program.root.name == fx.MODULE:  # PyTorch has no such op.
+            return None
         op, ops = place.op, []
         operands = list(op.operands)
         for position in place.operands:

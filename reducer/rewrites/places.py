@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from reducer.dialects import fx
 from reducer.dialects.constants import computes
 from reducer.dialects.names import known_as
 from reducer.dialects.regions import FLOWS
@@ -56,7 +57,9 @@ def open_ops(graph: Graph) -> dict[str, list[Op]]:
     kinds: dict[str, list[Op]] = {}
     for op in graph.ops:
         is_terminator = op in graph.block_of and graph.block_of[op].terminator is op
-        if computes(op) and op.operands and not (op.name in CALLS or is_terminator or op in inside):
+        # An exported graph's factories, such as `hann_window`, have decompositions too.
+        has_input = op.operands or graph.root.name == fx.MODULE
+        if computes(op) and has_input and not (op.name in CALLS or is_terminator or op in inside):
             kinds.setdefault(known_as(op), []).append(op)
     return kinds
 

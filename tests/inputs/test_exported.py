@@ -3,6 +3,7 @@ import zipfile
 import pytest
 
 from oracles import Settings, Toolchain
+from oracles.recognition import Origin
 from reducer.corpus import reduce_corpus
 from reducer.errors import InputError, ReduceError
 from reducer.inputs import as_read_by, find_sources
@@ -35,6 +36,8 @@ def test_an_archive_that_was_only_found_needs_consent(archive, tmp_path):
         (source,) = find_sources(holder, tmp_path / "scratch")
         with pytest.raises(NeedsConsent, match="can run code"):
             source.options_for("iree", Options())
+        with pytest.raises(NeedsConsent, match="can run code"):
+            source.coming_from("iree", Origin("a flag is for it")).options_for("iree", Options())
         assert source.options_for("iree", Options(allow_commands=True)).oracle_options
 
 

@@ -51,7 +51,9 @@ def _trouble(
         (folder / TORCH_REPRO).write_text(script.text(), encoding="utf-8")
         if script.reads_inputs:
             shutil.copyfile(reduced.file.with_name(INPUTS_FILE), folder / INPUTS_FILE)
-        env = {**path_with(python.parent), **oracle.toolchain.variables, "TMPDIR": str(folder)}
+        env = {**path_with(python.parent), **oracle.toolchain.variables}
+        if oracle.name != "inductor":  # Which keeps its precompiled headers there.
+            env["TMPDIR"] = str(folder)
         run = ScriptRun(python, folder / TORCH_REPRO, env)
         if reduced.hang:
             run = replace(run, seconds=reduced.hang + START_SECONDS)
