@@ -92,6 +92,7 @@ def _run(
     from reducer import api
     from reducer.cli import progress, summary, terminal
     from reducer.cli.signals import stop_on_signals
+    from reducer.cli.stack_traces import folded_traces
 
     results, messages = terminal.console(), terminal.console(stderr=True)
     listener = progress.Lines(messages, quiet=quiet, verbose=verbose)
@@ -103,6 +104,8 @@ def _run(
             )
             if isinstance(subject, Path):  # A script has the terminal to itself.
                 display.show()
+        if not (isinstance(subject, Path) or verbose) and sys.stderr.isatty():
+            stack.enter_context(folded_traces())  # A log keeps all that the script printed.
         if json:  # What a captured script prints would spoil it.
             stack.enter_context(contextlib.redirect_stdout(sys.stderr))
         result = api.reduce(subject, oracle, out=out, options=options, on_event=listener, stop=stop)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Callable, Iterator, Set
 from dataclasses import asdict, dataclass, replace
@@ -30,7 +31,7 @@ from reducer.report.arguments import indices_out_of_range
 from reducer.report.audit import Audit
 from reducer.report.evidence import Evidence
 from reducer.report.failure import with_short_lines
-from reducer.report.flags import traces_of
+from reducer.report.flags import own_values, traces_of
 from reducer.report.issue import PASS_FILES, Issue
 from reducer.report.names import OUTPUT, REPORT, SCRIPT, SETTINGS, ZIP
 from reducer.report.portable_repro import with_plain_output
@@ -184,6 +185,9 @@ def _tell_of_script(shared: SharedCommand, evidence: Evidence) -> None:
         evidence.note(f"{SCRIPT} names these, which {ZIP} lacks: {paths}")
     if shared.trouble:
         evidence.note(f"{SCRIPT} is not confirmed: {shared.trouble}. Try it before you share it.")
+        flags = [shlex.join(each) for each in shared.flags_left_out if own_values(each)]
+        if left_out := [*flags, *shared.files_left_out]:
+            evidence.note(f"These may be private, so {ZIP} lacks them: {', '.join(left_out)}")
 
 
 def _names(program: Program) -> set[str]:

@@ -28,7 +28,7 @@ DEBRIS = re.compile(
 TIME_OR_CONTEXT = re.compile(
     r"\b(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?Z? ?|\bduring context \[[^\]]*\]: "
 )
-CLAUSE_END = re.compile(r"(?<!\bvs)\. |[;:,] | \(| - ")
+CLAUSE_END = re.compile(r"(?<!\bvs)\. |[;:,] | \(| - | (?:by|for|in|of|on|at) <")
 SAYS_NOTHING = re.compile(r"(?:failed|failure|error)$", re.I)
 NAMED_OP = re.compile(r"^'[\w.]+' op ")
 LEAST_CLAUSE_WORDS = 3

@@ -96,8 +96,9 @@ def with_plain_output(words: Collection[str]) -> Iterator[str]:
 
 
 def _plain_name(output: str) -> str:
-    is_device = output == "-" or output.startswith("/dev/")
-    return output if is_device else f"out{PurePath(output).suffix}"
+    """A bare word may be no file at all, as in `--output json`."""
+    is_file = ("." in output or "/" in output) and not output.startswith("/dev/")
+    return f"out{PurePath(output).suffix}" if is_file else output
 
 
 def _is_ours(name: str, content: bytes, repro: Repro) -> bool:

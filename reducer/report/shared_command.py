@@ -92,6 +92,9 @@ def shared_command(
     if not barest.trouble:
         return barest
     if checked(idle, ()).trouble:
+        # Some flags that the bug can do without may be needed to make up for others that stay.
+        idle = tuple(filter(own_values, idle))
+    if checked(idle, ()).trouble:
         # Nothing shows that any of it is needed.
         return replace(barest, trouble=checked(idle, ()).trouble)
     flags = (*idle, *_spare(untried, lambda some: not checked((*idle, *some), ()).trouble))

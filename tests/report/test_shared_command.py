@@ -78,6 +78,7 @@ def test_a_needed_flag_does_not_bring_a_file_that_is_never_read(shared):
 def test_nothing_private_is_shared_on_the_word_of_a_script_that_fails(shared):
     result, _, everything = shared(StandinCompiler(FLAGS, "false"))
     assert "madeup" not in everything.lower() and "not confirmed" in result.notes[0]
+    assert "lacks them: --api-key=madeup, --licence site.lic" in result.notes[1]
 
 
 def test_a_flag_stays_if_a_sound_program_cannot_pass_without_it(shared):

@@ -147,6 +147,7 @@ def test_an_op_without_a_lowering_is_named_once(titled, name, title):
         ('error: it has no users: %4 = "a.b"(%arg0, %3) <{n = 1}>', ": it has no users"),
         ("error: 2026-01-02T03:04:05Z it has no users - Please open a ticket", ": it has no users"),
         (f"error: it has no users, {'and so on ' * 20}", ": it has no users"),
+        (f"error: it has no users by <class '{'long.' * 20}'>", ": it has no users"),
         (f"error: {'one long clause ' * 20}", "standin.bad fails to compile"),
     ],
 )
