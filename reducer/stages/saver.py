@@ -141,7 +141,7 @@ class Saver(Events):
                 result = self._result()
                 if state.checked is not before.checked:
                     self._write_checked(result)
-                if state.own_cause and state.cause is not before.own_cause:
+                if state.cause is not before.cause or state.checked is not before.checked:
                     self._write_blocker()
                 if state.findings is not before.findings:
                     self._write_findings(result)

@@ -6,7 +6,8 @@ import threading
 import reducer
 from oracles import Signature
 from reducer import Options
-from tests.chains import COMMON, chain
+from tests.chains import COMMON, chain, feeds, takes_an_argument
+from tests.programs import load
 
 
 def failing_on(**errors):
@@ -85,3 +86,18 @@ def test_a_resumed_run_ends_no_worse_than_it_had_saved(standin, tmp_path, monkey
     monkeypatch.setattr("reducer.engine.search.reduction.Reduction._explore", lambda *_, **__: None)
     again = reducer.reduce(MODEL, oracle, out=tmp_path, options=Options(resume=True))
     assert (again.ops_after, again.diagnosis["cause"]) == (1, "confirmed")
+
+
+def test_a_result_that_a_second_search_found_has_its_blocker_saved(standin, tmp_path):
+    def compiler(text, *_):
+        program = load(text)
+        is_bug = feeds(program, "sine", "cosine") or takes_an_argument(program, "sine")
+        error = "first" if is_bug else "second" * ("floor" in text)
+        return error and Signature("diagnostic", error)
+
+    model = chain("abs", "sine", "abs", "abs", "sine", "cosine", "abs", "abs", "floor")
+    options = Options(jobs=1, diagnose=False)
+    result = reducer.reduce(model, standin(compiler), out=tmp_path, options=options)
+    assert any("Searching again" in note for note in result.notes)
+    assert "stablehlo.cosine" in result.text
+    assert "floor" in (tmp_path / result.blockers[0]["file"]).read_text()

@@ -42,7 +42,7 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class _Change:
+class _Alteration:
     """Something that the search did to the result's ops."""
 
     redo: Callable[[Program], Program | None]
@@ -55,7 +55,7 @@ def _sources(result: Program, original: Program) -> dict[Op, Op]:
     return {op: by_uid[op.origin] for op in result.graph.ops if op.origin in by_uid}
 
 
-def _dropping(kind: str, key: str, original: Program) -> _Change:
+def _dropping(kind: str, key: str, original: Program) -> _Alteration:
     def drop(op: Op) -> Op:
         has_it = key in op.attrs and known_as(op) == kind
         return replace(op, attrs=op.attrs.updated({key: None})) if has_it else op
@@ -66,7 +66,7 @@ def _dropping(kind: str, key: str, original: Program) -> _Change:
             key in op.attrs for op, old in pairs if key in old.attrs and known_as(old) == kind
         )
 
-    return _Change(
+    return _Alteration(
         lambda program: program.with_root(map_ops(program.root, drop)),
         Bar(f"dropping {key} from {kind}", allows),
     )
@@ -80,8 +80,8 @@ def _retypings(result: Program, original: Program) -> Iterator[tuple[str, str]]:
                 yield old[value.uid], value.type.element
 
 
-def _retyping(old: str, new: str, original: Program) -> _Change:
-    return _Change(
+def _retyping(old: str, new: str, original: Program) -> _Alteration:
+    return _Alteration(
         lambda program: with_element(program, old, new),
         Bar(f"changing {old} to {new}", lambda p: (old, new) not in _retypings(p, original)),
     )
@@ -99,14 +99,14 @@ def _lost_constants(result: Program, original: Program) -> bool:
     )
 
 
-def _constants_as_arguments(original: Program) -> _Change:
-    return _Change(
+def _constants_as_arguments(original: Program) -> _Alteration:
+    return _Alteration(
         lambda program: cut(program, list(filter(is_constant, program.graph.ops))),
         Bar("making an argument of a constant", lambda p: not _lost_constants(p, original)),
     )
 
 
-def _changes(result: Program, original: Program) -> list[_Change]:
+def _changes(result: Program, original: Program) -> list[_Alteration]:
     dropped = (
         (known_as(source), key)
         for op, source in _sources(result, original).items()
@@ -120,7 +120,7 @@ def _changes(result: Program, original: Program) -> list[_Change]:
     return changes
 
 
-def _redone(program: Program, changes: list[_Change]) -> Program:
+def _redone(program: Program, changes: list[_Alteration]) -> Program:
     for change in changes:
         program = change.redo(program) or program
     return program

@@ -93,7 +93,7 @@ def tie(found: Found, model: Model, context: Context, on_retry: Callable[[Cause]
     with contextlib.suppress(Stopped):
         for searches in range(1, MOST_SEARCHES + 1):
             context.events.step(Move(PURPOSE))
-            cause = _Check(cause.found, model, context, guard.culprit).cause()
+            cause = _Tying(cause.found, model, context, guard.culprit).cause()
             if cause.basis not in (Basis.OTHER_OPS, Basis.EDIT) or searches == MOST_SEARCHES:
                 break
             on_retry(cause)
@@ -102,9 +102,9 @@ def tie(found: Found, model: Model, context: Context, on_retry: Callable[[Cause]
             if guard.culprit:
                 model = replace(model, suspects=[op.uid for op in guard.culprit.ops])
             again = search(model.program, guard.gate, context.aside(PURPOSE), model.suspects, guard)
+            cause = Cause(again if again.finished else cause.found, Basis.STOPPED)
             if not again.finished:
                 break
-            cause = Cause(again, Basis.STOPPED)
     return cause
 
 
@@ -113,7 +113,7 @@ def _fresh_gate(model: Model, found: Found) -> OracleGate:
 
 
 @dataclass(frozen=True)
-class _Check:
+class _Tying:
     found: Found
     model: Model
     context: Context

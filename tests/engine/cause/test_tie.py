@@ -13,19 +13,11 @@ from reducer.engine.cause.removal import Model
 from reducer.engine.cause.tie import Basis, tie
 from reducer.engine.judging.searching import search
 from reducer.report.wording import doubts, explanation
-from tests.chains import COMMON, chain
+from tests.chains import COMMON, chain, feeds, of, takes_an_argument
 from tests.programs import kinds, load
 from tests.standins.runner import FAILED, PASSED, StandinRunner
 
 OTHER = Signature("diagnostic", "another failure")
-
-
-def of(program, kind):
-    return [op for op in program.graph.ops if op.name == f"stablehlo.{kind}"]
-
-
-def takes_an_argument(program, kind):
-    return any(op.operands[0] not in program.graph.producer for op in of(program, kind))
 
 
 def is_returned(program, kind):
@@ -50,11 +42,6 @@ def reduced(program, fails, samples=(FAILED,), jobs=1):
 def tied(program, gate):
     found = search(program, gate.under(gate.build), gate.runner.context)
     return tie(found, Model(program, gate, program), gate.runner.context, lambda cause: None)
-
-
-def feeds(program, first, second):
-    producers = (program.graph.producer.get(op.operands[0]) for op in of(program, second))
-    return any(op in of(program, first) for op in producers)
 
 
 @settings(max_examples=30, derandomize=True, deadline=None, database=None)
