@@ -36,6 +36,7 @@ test-torch: $(READY) $(TORCH) $(TORCH_XLA)
 
 bench-torch: $(READY) $(TORCH)
 	$(BIN)/python benchmarks/pytorch.py weights $(TORCH)
+	$(BIN)/python benchmarks/pytorch.py inductor $(TORCH)
 	$(BIN)/python benchmarks/pytorch.py minifier $(TORCH)
 
 out/torch:

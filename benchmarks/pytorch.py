@@ -1,6 +1,6 @@
 """What a large PyTorch model costs, and one Inductor failure beside PyTorch's own minifier.
 
-    pytorch.py weights|minifier ENVIRONMENT
+    pytorch.py weights|inductor|minifier ENVIRONMENT
 
 ENVIRONMENT has torch, and for `weights` also iree-turbine.
 """
@@ -78,18 +78,19 @@ def weights(python: str) -> None:
             print(f"{size / 2**20:,.1f} MiB: {outcome(folder)}; {cost}", flush=True)
 
 
-def minifier(python: str) -> None:
+def inductor(python: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         command = [*REDUCE, "capture", "-o", "out", "-j1", "--no-diagnose", "--"]
         _, cost = measured([*command, python, str(INJECTED)], folder)
         print(f"reduce: {outcome(folder)}; {cost}", flush=True)
         print(Path(folder, "out", "torch_repro.py").read_text())
+
+
+def minifier(python: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        env = {"TORCHDYNAMO_REPRO_AFTER": "aot", "TORCHINDUCTOR_CACHE_DIR": f"{folder}/cache"}
-        _, first = measured([python, str(INJECTED)], folder, **env)
+        _, first = measured([python, str(INJECTED)], folder, TORCHDYNAMO_REPRO_AFTER="aot")
         launcher = next(Path(folder).rglob("minifier_launcher.py"))
-        del env["TORCHDYNAMO_REPRO_AFTER"]
-        output, cost = measured([python, str(launcher), "minify", "--no-isolate"], folder, **env)
+        output, cost = measured([python, str(launcher), "minify", "--no-isolate"], folder)
         queries = re.findall(r"Made (\d+) queries", output)
         print(f"minifier: {queries} queries; the script {first}; minifying {cost}")
         repro = max(
@@ -102,4 +103,6 @@ def minifier(python: str) -> None:
 
 if __name__ == "__main__":
     task, environment = sys.argv[1:]
-    {"weights": weights, "minifier": minifier}[task](os.path.abspath(f"{environment}/bin/python"))
+    {"weights": weights, "inductor": inductor, "minifier": minifier}[task](
+        os.path.abspath(f"{environment}/bin/python")
+    )

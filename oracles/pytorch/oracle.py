@@ -22,7 +22,7 @@ from oracles.protocol import Oracle, Preparation, Repro
 from oracles.pytorch import routes
 from oracles.pytorch.hints import with_labels
 from oracles.pytorch.script import TorchScript
-from oracles.pytorch.toolchain import TorchToolchain, torch_environment
+from oracles.pytorch.toolchain import TASK_LIMITS, TorchToolchain, torch_environment
 from oracles.results import INPUTS_FILE
 from oracles.results.builds import driver_outcome
 from oracles.scratch import scratch_folder
@@ -45,14 +45,21 @@ class Party(enum.Enum):
     """A wrong result, where nothing else can run what the route made."""
 
 
+@dataclass(frozen=True)
+class Blamed:
+    party: Party = Party.COMPILER
+    tolerance: float | None = None
+    """For a wrong result: an error that rounding does not explain."""
+
+
 @dataclass
 class _Learned:
     """Shared by the copies of one oracle."""
 
-    party: Party = Party.COMPILER
-    """Of the last failure of the input or of a final check."""
-    tolerance: float | None = None
-    """Of the last wrong result of a final check."""
+    latest: Blamed = Blamed()
+    """Of the input, or of the result once that is known."""
+    checked: dict[bytes, Blamed] = field(default_factory=dict)
+    """By the text of each graph that has had a final check."""
     compiler_form: Form | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -86,14 +93,16 @@ class RoutedOracle(Oracle):
         given = {key: value for key, value in settings.own.items() if key in routes.OPTIONS}
         self.route = routes.chosen_route(name, given.get("route", routes.AUTOMATIC), environment)
         self.route_options = routes.settled_options(self.route, given)
-        if settings.reference or settings.compare:
+        if settings.reference or settings.compare or settings.run_with:
             raise SetupError(
-                "The reference for a PyTorch program is eager PyTorch. Give --run, without "
-                "--reference or --compare."
+                "A PyTorch program is run by its route, against eager PyTorch. Give --run, "
+                "without --reference, --compare or --run-with."
             )
         self._tolerances = tolerances_of(settings)
+        if self.only_lowers and settings.runs:
+            raise SetupError("A graph that is only lowered cannot be run. Leave out --run.")
         self._compiler: Oracle | None = None
-        if name in self.route.compiles_for or self.route_options.get("compile") == "no":
+        if name in self.route.compiles_for or self.only_lowers:
             reject_unused(name, settings, "toolchain", "run", "inputs", "tolerances")
         elif compiler:
             others = (w for w in settings.oracle_options if w.partition("=")[0] not in given)
@@ -116,7 +125,11 @@ class RoutedOracle(Oracle):
 
     @property
     def party(self) -> Party:
-        return self._learned.party
+        return self._learned.latest.party
+
+    @property
+    def only_lowers(self) -> bool:
+        return self.route_options.get("compile") == "no"
 
     @property
     def tracker(self) -> Tracker:  # type: ignore[override]
@@ -126,8 +139,8 @@ class RoutedOracle(Oracle):
         return self._compiler.tracker if self._compiler and is_the_compilers else self.route.tracker
 
     def whose_failure(self) -> str:
-        """A sentence, once the result has had its final check."""
-        route, is_wrong = self.route.name, self._learned.tolerance is not None
+        """A sentence on the result, once its `script` has been asked for."""
+        route, is_wrong = self.route.name, self._learned.latest.tolerance is not None
         compiler = self._compiler.tracker.compiler or self.name if self._compiler else ""
         if self.party is Party.PYTORCH:
             return f"It fails in PyTorch's own decompositions, before {route} lowers it."
@@ -166,11 +179,13 @@ class RoutedOracle(Oracle):
 
     def run(self, file: Path, limits: Limits) -> Outcome:
         with scratch_folder() as folder:
-            outcome, party = self._run(file, folder, limits)
-            if outcome.status != "failed":
+            outcome, blamed = self._run(file, folder, limits)
+            if outcome.status in ("passed", "cancelled", "setup"):
                 return outcome
-            if limits.cold or file == self._input:
-                self._learned.party = party
+            if limits.cold:
+                self._learned.checked[file.read_bytes()] = blamed
+            elif file == self._input:
+                self._learned.latest = blamed
             return replace(outcome, output=with_labels(outcome.output, read_graph(file), folder))
 
     def evaluate(self, file: Path, limits: Limits) -> tuple[Sequence[Any] | None, int]:
@@ -203,7 +218,11 @@ class RoutedOracle(Oracle):
         return (self._toolchain.environment.python,)
 
     def script(self, file: Path, flags: Sequence[str] | None = None) -> TorchScript:
-        """For `file`, once it has had its final check."""
+        """For the result. It costs no run, unless an earlier process made its final check."""
+        if file.read_bytes() not in self._learned.checked:
+            self.run(file, replace(TASK_LIMITS, cold=True))
+        blamed = self._learned.checked.get(file.read_bytes(), self._learned.latest)
+        self._learned.latest = blamed
         flags = self.flags if flags is None else flags
         inputs, values = file.with_name(INPUTS_FILE), None
         if self.runs and inputs.exists():
@@ -217,9 +236,9 @@ class RoutedOracle(Oracle):
             self.name,
             flags,
             inductor_config(flags) if self.name == "inductor" else {},
-            only_lowers=self._learned.tolerance is None and self.party is not Party.COMPILER,
+            only_lowers=blamed.tolerance is None and blamed.party is not Party.COMPILER,
             values=values,
-            tolerance=self._learned.tolerance,
+            tolerance=blamed.tolerance,
         )
 
     def repro(self, file: Path) -> Repro:
@@ -264,7 +283,7 @@ class RoutedOracle(Oracle):
     def _config(self) -> dict[str, Any]:
         return inductor_config(self.flags) if self.name == "inductor" else {}
 
-    def _run(self, file: Path, folder: Path, limits: Limits) -> tuple[Outcome, Party]:
+    def _run(self, file: Path, folder: Path, limits: Limits) -> tuple[Outcome, Blamed]:
         builds = self.name in self.route.compiles_for
         task = "run" if self.runs else "build" if builds else "lower"
         # Importing torch takes seconds, and the repro script is run in a fresh process anyway.
@@ -273,17 +292,17 @@ class RoutedOracle(Oracle):
         if outcome.status != "passed":
             phase = (folder / "phase").read_text() if (folder / "phase").exists() else ""
             parties = {"export": Party.PYTORCH, "decompose": Party.PYTORCH, "lower": Party.ROUTE}
-            return outcome, parties.get(phase, Party.COMPILER)
+            return outcome, Blamed(parties.get(phase, Party.COMPILER))
         if self.runs:
             return self._compared(finished, folder, limits)
         lowered = next(folder.glob("lowered.*"), None)
         if not (self._compiler and lowered):
-            return outcome, Party.COMPILER
+            return outcome, Blamed()
         left = limits.seconds and max(limits.seconds - outcome.seconds, limits.seconds / 2)
         compiled = self._compile(self._compiler, lowered, replace(limits, seconds=left))
         seconds, memory = compiled.seconds + outcome.seconds, outcome.peak_memory
         compiled = replace(compiled, seconds=seconds, peak_memory=max(compiled.peak_memory, memory))
-        return compiled, Party.COMPILER
+        return compiled, Blamed()
 
     def _drive(self, task: str, file: Path, folder: Path, limits: Limits) -> Finished:
         command, env = [], {}
@@ -305,16 +324,14 @@ class RoutedOracle(Oracle):
             compiler.toolchain.mlir_to_proto(lowered, lowered := lowered.with_suffix(".pb"))
         return compiler.run(lowered, limits)
 
-    def _compared(self, finished: Finished, folder: Path, limits: Limits) -> tuple[Outcome, Party]:
+    def _compared(self, finished: Finished, folder: Path, limits: Limits) -> tuple[Outcome, Blamed]:
         from oracles.pytorch.comparison import compared  # It needs numpy, which is slow.
 
         found = compared(folder, finished, self._tolerances)
         party = Party.EITHER if self._compiler else Party.COMPILER
-        if found.outcome.status != "failed" or not limits.cold:
-            return found.outcome, party
-        self._learned.tolerance = found.tolerance
-        if not (self._compiler and (folder / "lowered.npz").exists()):
-            return found.outcome, party
+        is_final = found.outcome.status == "failed" and limits.cold
+        if not (is_final and self._compiler and (folder / "lowered.npz").exists()):
+            return found.outcome, Blamed(party, found.tolerance)
         # The compiler's own oracle holds it against an evaluator of the very IR.
         (folder / "lowered.npz").rename(folder / INPUTS_FILE)
         alone = self._compile(self._compiler, folder / "lowered.mlir", replace(limits, cold=False))
@@ -322,4 +339,4 @@ class RoutedOracle(Oracle):
             party = Party.ROUTE
         elif alone.signature and alone.signature.kind == "mismatch" and not alone.signature.weak:
             party = Party.COMPILER
-        return replace(found.outcome, calls=1 + alone.calls), party
+        return replace(found.outcome, calls=1 + alone.calls), Blamed(party, found.tolerance)

@@ -22,8 +22,11 @@ else:
 MOST_INLINE = 16
 """A buffer or a constant of so few elements may be a setting, such as a scale or some indices."""
 MOST_FRAMES = 24
-TORCH_FOLDER = f"{Path(torch.__file__).parent}/"
+OF_TORCH = (f"{Path(torch.__file__).parent}/", "torch/", "<eval")
+"""How the files of its own frames start."""
 SHORT_DTYPES = {f"torch.{name}": short for short, name in torch_text.DTYPES.items()}
+NOT_THE_USERS = re.compile(r"torch\b|_reduce_")
+"""The second are the modules of `reduce capture`."""
 FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
 TRACED_ROOT = re.compile(r"^(?:L\['\w+'\]|L__self__|self|_export_root)[._]?")
 TRACED_CHILD = re.compile(r"\._modules\['([^']*)'\]|\[(\d+)\]")
@@ -91,7 +94,7 @@ def _origin(node: Any, callers: Sequence[tuple[str, int]]) -> str:
     """The calls that made it, innermost first, and its module."""
     meta = node.meta.get("custom", {}).get("origin") or node.meta
     frames = [(file, int(line)) for file, line in FRAME.findall(meta.get("stack_trace") or "")]
-    frames = [frame for frame in frames if not frame[0].startswith((TORCH_FOLDER, "<"))]
+    frames = [frame for frame in frames if not frame[0].startswith(OF_TORCH)]
     origin: dict[str, Any] = {"stack": [*frames[::-1][:MOST_FRAMES], *callers]}
     for path, kind in list((meta.get("nn_module_stack") or {}).values())[-1:]:
         path = TRACED_CHILD.sub(lambda match: f".{match[1] or match[2]}", path)
@@ -232,10 +235,12 @@ def save_arrays(file: Path, tensors: Sequence[Any]) -> None:
 
 def call_site() -> list[tuple[str, int]]:
     """The present stack, innermost first. A graph's own stacks start at `forward`."""
-    frames = traceback.extract_stack()[::-1]
-    ours = (str(Path(__file__).parent), TORCH_FOLDER)
-    places = [(frame.filename, frame.lineno or 0) for frame in frames]
-    return [place for place in places if not place[0].startswith(ours)][:MOST_FRAMES]
+    places = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_stack(None)
+        if not NOT_THE_USERS.match(frame.f_globals.get("__name__", ""))
+    ]
+    return places[:MOST_FRAMES]
 
 
 def dump(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -59,6 +60,14 @@ def inductor_flags(patches: Mapping[str, Any]) -> list[str]:
     ]
 
 
+@dataclass(frozen=True)
+class _Number:
+    value: Any
+
+    def item(self) -> Any:
+        return self.value
+
+
 class _Captured(torch.nn.Module):  # type: ignore[misc]
     """Dynamo's graph, which takes weights and sizes as arguments, as a module that holds them."""
 
@@ -71,6 +80,8 @@ class _Captured(torch.nn.Module):  # type: ignore[misc]
         for node, example in self.examples.items():
             if isinstance(example, torch.nn.Parameter):
                 self.register_parameter(node.name, example)
+            elif _is_wrapped_number(node, example):
+                self.examples[node] = _Number(example.item())
             elif isinstance(example, torch.Tensor):
                 self.inputs.append(node)
 
@@ -100,6 +111,12 @@ class _Locating(torch.fx.Interpreter):  # type: ignore[misc]
         origin = {key: node.meta.get(key) for key in ("stack_trace", "nn_module_stack")}
         with torch.fx.traceback.annotate({"origin": origin}):
             return super().run_node(node)
+
+
+def _is_wrapped_number(node: Any, example: Any) -> bool:
+    """Dynamo passes a float that may vary as a tensor, of which the graph takes the item."""
+    is_scalar = isinstance(example, torch.Tensor) and not example.ndim
+    return is_scalar and all(user.target == "item" for user in node.users)
 
 
 def _traced_shape(node: Any) -> Any:

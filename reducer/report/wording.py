@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from oracles.pytorch.oracle import RoutedOracle
 from reducer.dialects.names import known_as
 from reducer.dialects.unverified import unknown_dialects
 from reducer.engine.cause.arguments import GuiltyArguments
@@ -159,6 +160,8 @@ def _cure_words(cause: Cause, tried: Trial, phase: str = "") -> str:
     if phase:
         return f"gets through the phase {phase}, where it failed. It was compiled no further"
     words = "compiles and runs" if gate.build.oracle.runs else "compiles"
+    if isinstance(gate.build.oracle, RoutedOracle) and gate.build.oracle.only_lowers:
+        words = "lowers"
     words = CURED.get(gate.target.signature.kind, words)
     if tried.outcome.seeded:
         words += " on made-up arguments"

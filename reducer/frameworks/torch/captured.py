@@ -73,7 +73,8 @@ def recorded(recording: Recording) -> Recorded:
             del journeys[-1].compiles[-1]
     ends_in_export = bool(events) and events[-1].event == "not exported"
     # A script stops at its first failure, so the last of them is the likeliest.
-    sources = [source for each in reversed(journeys) for source in _sources(each)][:MOST_PROGRAMS]
+    sources = [source for each in reversed(journeys) for source in _sources(each, recording.runs)]
+    sources = sources[:MOST_PROGRAMS]
     if ends_in_export:
         sources = []
     trouble = _trouble(events[-1]) if events else ""
@@ -112,11 +113,11 @@ def _trouble(last: Event) -> str:
     return ""
 
 
-def _sources(journey: Journey) -> Iterator[Source]:
+def _sources(journey: Journey, runs: bool) -> Iterator[Source]:
     graph = journey.graph if journey.graph and journey.graph.file else None
     if graph and not journey.compiles and not journey.is_lowered:
-        is_for_iree = ORACLES[graph.options["route"]] == "iree"
-        yield _graph_source(graph, graph.flags, {"compile": "no"} if is_for_iree else {})
+        only_lowers = ORACLES[graph.options["route"]] == "iree" and not runs
+        yield _graph_source(graph, graph.flags, {"compile": "no"} if only_lowers else {})
     for compile in reversed(journey.compiles):
         flags = iree_flags(compile.words, compile.cwd)
         if graph:

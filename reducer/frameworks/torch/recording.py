@@ -28,6 +28,7 @@ STANDALONE_VARIABLE = "REDUCE_STANDALONE_FOLDER"
 STANDALONE_PACKAGE = "_reduce_standalone"
 MOST_CALLS = 8
 """Of modules on a device. A loop that generates text makes each with another shape."""
+DYNAMO_GRAPH = "the graph of torch.compile"
 MOST_OUTPUT = 1 << 16
 TURBINE_OPTIONS = {"symbolic": "import_symbolic_shape_expressions"}
 TORCH_MLIR_OPTIONS = {**TURBINE_OPTIONS, "mutation": "experimental_support_mutation"}
@@ -92,20 +93,23 @@ class TorchRecorder:
         finally:
             self.is_inside, self.on_export = before
 
+    @contextlib.contextmanager
+    def harmless(self, label: str) -> Iterator[None]:
+        """The script must not fail because of us, so any trouble is only noted."""
+        try:
+            yield
+        except Exception as error:
+            with contextlib.suppress(OSError):
+                self.log("no graph", label=label, why=cause_of(error))
+
     def graph(
         self, export: Callable[[], Any], label: str, options: dict[str, str], **more: Any
     ) -> None:
-        """The script must not fail because of us, so any trouble is only noted."""
-        file, dumping = self.new_file(".fx"), standalone("torch_dump")
         callers, has_data = more.pop("callers", None), more.pop("has_data", True)
-        callers = callers or dumping.call_site()
-        try:
-            with self.inside(), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                dumping.dump(export(), file, callers, has_data=has_data)
-        except Exception as error:
-            self.log("no graph", label=label, why=cause_of(error))
-        else:
+        with self.harmless(label), self.inside(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            file, dumping = self.new_file(".fx"), standalone("torch_dump")
+            dumping.dump(export(), file, callers or dumping.call_site(), has_data=has_data)
             self.log("graph", file=str(file), label=label, options=options, **more)
 
     def install(self) -> None:
@@ -184,13 +188,17 @@ class TorchRecorder:
             )
 
         def compile(original: Any, output: Any, *args: Any, **kwargs: Any) -> Any:
-            backends = kwargs.get("target_backends", "llvm-cpu") or []
-            backends = backends.split(",") if isinstance(backends, str) else backends
-            flags = [*output.session.get_flags(non_default_only=True)]
-            flags += [f"--iree-hal-target-backends={each}" for each in backends]
-            output.mlir_module.operation.write_bytecode(str(file := self.new_file(".mlirbc")))
-            self.log("iree", words=flags, piped=str(file), cwd=os.getcwd())
-            return original(output, *args, **kwargs)
+            with self.harmless("the compile of turbine's output"):
+                backends = kwargs.get("target_backends", "llvm-cpu") or []
+                backends = backends.split(",") if isinstance(backends, str) else backends
+                flags = [*output.session.get_flags(non_default_only=True)]
+                flags += [f"--iree-hal-target-backends={each}" for each in backends]
+                with (file := self.new_file(".mlirbc")).open("wb") as stream:
+                    output.mlir_module.write_bytecode(stream)
+                self.log("iree", words=flags, piped=str(file), cwd=os.getcwd())
+            binary = original(output, *args, **kwargs)
+            self.log("compiled")
+            return binary
 
         around(aot, "export", export)
         aot.exporter.export = aot.export
@@ -255,39 +263,44 @@ class TorchRecorder:
 
     # Inductor
 
-    def hook_inductor(self, module: Any) -> None:
+    def dynamo_graph(self, given: dict[str, Any]) -> Callable[[str], None]:
+        """What records it, if that is ever needed: exporting every graph would slow the script."""
         import torch
 
+        tracing, (graph, examples, *_) = standalone("torch_tracing"), given.values()
+        graph, examples = copy.deepcopy(graph), list(examples)  # Inductor changes it.
+        flags = tracing.inductor_flags(given.get("config_patches") or {})
+        callers = standalone("torch_dump").call_site()
+        needs_grad = any(getattr(each, "requires_grad", False) for each in examples)
+        needs_grad &= torch.is_grad_enabled()
+
+        def record(grad: str) -> None:
+            export = functools.partial(tracing.exported_from_dynamo, graph, examples)
+            options = {"route": "torch.compile", "grad": grad if needs_grad else "no"}
+            self.graph(export, DYNAMO_GRAPH, options, flags=flags, callers=callers)
+
+        if needs_grad:
+            self.awaiting_backward[:] = [*self.awaiting_backward[-MOST_CALLS:], record]
+        return record
+
+    def hook_inductor(self, module: Any) -> None:
         signature = inspect.signature(module.compile_fx)
 
         def compile_fx(original: Any, *args: Any, **kwargs: Any) -> Any:
             if self.is_inside:
                 return original(*args, **kwargs)
-            tracing, given = standalone("torch_tracing"), signature.bind(*args, **kwargs).arguments
-            graph, examples = list(given.values())[:2]
-            graph, examples = copy.deepcopy(graph), list(examples)  # Inductor changes it.
-            flags = tracing.inductor_flags(given.get("config_patches") or {})
-            callers = standalone("torch_dump").call_site()
-            needs_grad = any(getattr(each, "requires_grad", False) for each in examples)
-            needs_grad &= torch.is_grad_enabled()
-
-            def record(grad: str) -> None:
-                export = functools.partial(tracing.exported_from_dynamo, graph, examples)
-                options = {"route": "torch.compile", "grad": grad}
-                self.graph(
-                    export, "the graph of torch.compile", options, flags=flags, callers=callers
-                )
-
-            if self.runs:
-                record("forward" if needs_grad else "no")
-            if needs_grad:
-                self.awaiting_backward[:] = [*self.awaiting_backward[-MOST_CALLS:], record]
+            record: Callable[[str], None] | None = None
+            with self.harmless(DYNAMO_GRAPH):
+                record = self.dynamo_graph(dict(signature.bind(*args, **kwargs).arguments))
+            if record is not None and self.runs:
+                record("forward")
             try:
                 with self.inside():
                     return original(*args, **kwargs)
-            except Exception:
-                if not self.runs:
-                    record("forward" if needs_grad else "no")
+            except Exception as error:
+                is_retried = isinstance(error, sys.modules["torch._dynamo.exc"].RestartAnalysis)
+                if record is not None and not (self.runs or is_retried):
+                    record("forward")
                 raise
 
         def compile_backward(original: Any, *args: Any, **kwargs: Any) -> Any:
@@ -304,8 +317,10 @@ class TorchRecorder:
 
     def hook_aoti(self, module: Any) -> None:
         def compile(original: Any, program: Any, *args: Any, **kwargs: Any) -> Any:
-            flags = standalone("torch_tracing").inductor_flags(kwargs.get("inductor_configs") or {})
-            self.graph(lambda: program, "the exported program", {"route": "aoti"}, flags=flags)
+            with self.harmless(label := "the exported program"):
+                patches = kwargs.get("inductor_configs") or {}
+                flags = standalone("torch_tracing").inductor_flags(patches)
+                self.graph(lambda: program, label, {"route": "aoti"}, flags=flags)
             with self.inside():
                 return original(program, *args, **kwargs)
 
@@ -316,8 +331,9 @@ class TorchRecorder:
     def hook_jittable(self, interop: Any) -> None:
         def call(original: Any, jittable: Any, method: str, *args: Any, **kwargs: Any) -> Any:
             if method == "forward":
-                state = {**jittable.params, **jittable.buffers}
-                self.module_called(jittable._model, args, kwargs, state)
+                with self.harmless("a JittableModule"):
+                    state = {**jittable.params, **jittable.buffers}
+                    self.module_called(jittable._model, args, kwargs, state)
             with self.inside():
                 return original(jittable, method, *args, **kwargs)
 
@@ -329,7 +345,8 @@ class TorchRecorder:
         def call(original: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
             if self.is_inside or torch.compiler.is_compiling():
                 return original(module, *args, **kwargs)
-            self.module_called(module, args, kwargs, {})
+            with self.harmless(type(module).__name__):
+                self.module_called(module, args, kwargs, {})
             with self.inside():
                 return original(module, *args, **kwargs)
 
