@@ -86,8 +86,7 @@ def _age(marker: Path) -> int:
 
 
 def _source(file: Path, reason: str, runs: bool) -> Source:
-    facts, inputs = file.with_suffix(".json"), file.with_suffix(".npz")
-    made = msgspec.json.decode(facts.read_bytes() if facts.exists() else b"{}", type=Compilation)
+    made, inputs = _compilation(file), file.with_suffix(".npz")
     flags = _own_flags(made)
     notes = [f"Using the flags that the script set: {' '.join(flags)}"] if flags else []
     settings: dict[str, Any] = {}
@@ -104,6 +103,13 @@ def _source(file: Path, reason: str, runs: bool) -> Source:
     name = MODULE_NAME.search(mapped(file))
     source = Source(file, "mlir", name[1].decode() if name else file.name)
     return source.coming_from(ORACLE, Origin(reason, flags, tuple(notes), settings))
+
+
+def _compilation(file: Path) -> Compilation:
+    process, _, number = file.stem.partition("_")
+    earlier = (file.with_name(f"{process}_{each}.json") for each in range(int(number), 0, -1))
+    facts = next(filter(Path.exists, earlier), None)
+    return msgspec.json.decode(facts.read_bytes(), type=Compilation) if facts else Compilation()
 
 
 def _own_flags(made: Compilation) -> tuple[str, ...]:

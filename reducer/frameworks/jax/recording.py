@@ -3,7 +3,8 @@
 It runs under the user's Python, and imports nothing of ours. A crash gives no time to write, so
 what is about to happen is written first. For the program `PID_NUMBER`, the folder holds:
 
-    .mlir, .json    the program, and how it was compiled
+    .mlir           the program
+    .json           how it was compiled, unless that is as for the program before it
     .npz            the arguments of the latest call that was watched
     .compiling      while it compiles
     .refused        its compile raised
@@ -33,10 +34,8 @@ from typing import Any
 
 TIME_SHARE, FREE_SECONDS = 0.04, 0.05
 """Watching calls may take this much of the script's time, and so much more."""
-CALL_SECONDS, ARRAY_SECONDS, BYTES_A_SECOND = 5e-4, 1e-4, 4e8
+CALL_SECONDS, ARRAY_SECONDS, BYTES_A_SECOND = 1e-3, 1e-4, 4e8
 """A watched call's cost, on the safe side: JAX's dispatch in Python, and the writing."""
-SMALL_BYTES = 1 << 20
-"""So much is always saved of a first call, since the compile before it took far longer."""
 DISK_SHARE, MOST_BYTES = 0.25, 2 << 30
 """Of the free disk. The script may need the rest for its checkpoint."""
 DEVICE_ERRORS = ("XlaRuntimeError", "JaxRuntimeError")
@@ -98,18 +97,19 @@ class Allowance:
     def __init__(self) -> None:
         self.start, self.spent = time.monotonic(), 0.0
 
-    def admits(self, arrays: int, size: int, is_first: bool) -> bool:
-        if is_first and size <= SMALL_BYTES:
-            return True
+    def admits(self, arrays: int, size: int, compile_seconds: float | None) -> bool:
+        """`compile_seconds` is given for a first call, which has its share of that in any case."""
+        cost = CALL_SECONDS + arrays * ARRAY_SECONDS + size / BYTES_A_SECOND
         earned = FREE_SECONDS + TIME_SHARE * (time.monotonic() - self.start)
+        if compile_seconds is not None:
+            return cost <= max(earned - self.spent, TIME_SHARE * compile_seconds)
         # Half is kept for the first calls of programs that are still to come.
-        limit = earned if is_first else earned / 2
-        return self.spent + CALL_SECONDS + arrays * ARRAY_SECONDS + size / BYTES_A_SECOND <= limit
+        return cost <= earned / 2 - self.spent
 
 
 class Compiled:
-    def __init__(self, stem: str) -> None:
-        self.stem = stem
+    def __init__(self, stem: str, compile_seconds: float) -> None:
+        self.stem, self.compile_seconds = stem, compile_seconds
         self.is_watched = True
         """Once it is not, JAX calls it from C++, and we do not see it again."""
         self.last_end: float | None = None
@@ -125,6 +125,7 @@ class Recorder:
         """By the id of the executable, since holding that would keep its memory."""
         self.numbers = itertools.count(1)
         self.flags: str | None = None
+        self.facts: dict[str, Any] = {}
         self.last_raised = "none.raised"
 
     def watches(self, executable: Any) -> bool:
@@ -132,16 +133,18 @@ class Recorder:
         return program is not None and program.is_watched
 
     def compile(self, compile: Callable[[], Any], arguments: Sequence[Any]) -> Any:
-        stem = f"{os.getpid()}_{next(self.numbers)}"
+        stem, start = f"{os.getpid()}_{next(self.numbers)}", time.monotonic()
         with contextlib.suppress(Exception):
             self.save_program(stem, *arguments[:4])
         with self.files.marked(f"{stem}.compiling"):
+            saved = time.monotonic()
             try:
                 executable = compile()
             except Exception:
                 self.files.mark(f"{stem}.refused")
                 raise
-        self.programs[id(executable)] = Compiled(stem)
+        self.allowance.spent += saved - start
+        self.programs[id(executable)] = Compiled(stem, time.monotonic() - saved)
         with contextlib.suppress(TypeError):  # An old one takes no weak reference.
             weakref.finalize(executable, self.programs.pop, id(executable), None)
         return executable
@@ -149,7 +152,7 @@ class Recorder:
     def save_program(self, stem: str, backend: Any, module: Any, _: Any, options: Any) -> None:
         if self.flags is None:  # XLA reads them once.
             self.flags = os.environ.get("XLA_FLAGS", "")
-        self.files.mark(f"{os.getpid()}.alive")
+            self.files.mark(f"{os.getpid()}.alive")
         self.files.write_text(f"{stem}.mlir", module.operation.get_asm(enable_debug_info=True))
         facts = {
             "platform": backend.platform,
@@ -157,7 +160,8 @@ class Recorder:
             "flags": self.flags,
             "options": dict(options.env_option_overrides),
         }
-        self.files.write_text(f"{stem}.json", json.dumps(facts))
+        if facts != self.facts and self.files.write_text(f"{stem}.json", json.dumps(facts)):
+            self.facts = facts
         debug = options.executable_build_options.debug_options
         if is_ours(debug.xla_dump_to, self.files.folder):
             debug.xla_dump_to, debug.xla_dump_hlo_as_proto = "", False
@@ -182,14 +186,15 @@ class Recorder:
         import jax
 
         start, last_end = time.monotonic(), program.last_end
-        is_first = last_end is None
-        admitted = self.watches_all or self.allowance.admits(len(arrays), size_of(arrays), is_first)
+        compile_seconds = program.compile_seconds if last_end is None else None
+        size = size_of(arrays)
+        admitted = self.watches_all or self.allowance.admits(len(arrays), size, compile_seconds)
         if not (admitted and self.save_arguments(program, arrays)):
             program.is_watched = False
-            self.ask_again()
             self.files.mark(f"{program.stem}.unwatched")
-            if not is_first:
-                return execute()
+            if last_end is not None:
+                self.ask_again()
+            return execute()
         saved = time.monotonic()
         with self.files.marked(f"{program.stem}.running.{threading.get_ident()}"):
             results = execute()
@@ -203,8 +208,7 @@ class Recorder:
             # Without our wait, the script's own work between calls would have overlapped this one.
             overlap = min(program.last_end - dispatched, start - last_end)
             self.allowance.spent += CALL_SECONDS + len(arrays) * ARRAY_SECONDS + overlap
-        if last_end is not None or size_of(arrays) > SMALL_BYTES:
-            self.allowance.spent += saved - start
+        self.allowance.spent += saved - start
         return results
 
     def save_arguments(self, program: Compiled, arrays: Sequence[Any]) -> bool:

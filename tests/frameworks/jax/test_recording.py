@@ -51,6 +51,7 @@ def test_a_real_script(tmp_path, capfd, monkeypatch):
     assert by_name.keys() == {"jit_step", "jit_ahead", "jit_broken"}
     flags = ("--xla_cpu_enable_fast_math=false", "--xla_disable_hlo_passes=")
     assert by_name["jit_broken"].flags == flags
+    assert by_name["jit_ahead"].flags == flags[:1]
     assert "an earlier call" in by_name["jit_step"].notes[-1]
     with np.load(by_name["jit_step"].settings["inputs"]) as inputs:
         assert 0 <= inputs["arr_0"] < 3000
@@ -89,8 +90,9 @@ def test_writing_keeps_to_its_share_of_the_disk_and_never_raises(tmp_path, monke
     assert [file.name for file in tmp_path.iterdir()] == ["c.mlir"]
 
 
-def test_a_large_call_is_not_watched_and_a_small_first_one_always_is():
+def test_a_first_call_has_its_share_of_the_compile_when_the_allowance_is_spent():
     allowance = recording.Allowance()
-    assert not allowance.admits(1, 1 << 30, is_first=True)
+    assert allowance.admits(1, 100, None) and not allowance.admits(1, 1 << 30, 1.0)
     allowance.spent = 1e6
-    assert allowance.admits(1, 100, is_first=True) and not allowance.admits(1, 100, is_first=False)
+    assert allowance.admits(1, 1 << 20, 1.0)
+    assert not allowance.admits(1, 100, None) and not allowance.admits(1, 100, 0.001)
