@@ -65,6 +65,13 @@ def anchor_paths(words: Sequence[str], folder: str) -> list[str]:
     return [_anchor(word, folder) for word in words]
 
 
+def named_paths(words: Sequence[str]) -> list[str]:
+    """Those that `anchor_paths` takes for paths, as they are written. An output is none."""
+    read = (word for group in group_flags(words) if not is_output(group) for word in group)
+    values = (_split_value(word)[1] for word in read)
+    return [value for value in values if value and _is_path(value, os.getcwd())]
+
+
 def reaches_out(group: Sequence[str]) -> bool:
     """Whether a flag may name a path or a program, so that a stranger must not set it."""
     if anchor_paths(group, os.getcwd()) != list(group):
@@ -105,9 +112,12 @@ def _split_value(word: str) -> tuple[str, str]:
     return "", word
 
 
-def _anchor(word: str, folder: str) -> str:
-    prefix, value = _split_value(word)
+def _is_path(value: str, folder: str) -> bool:
     path = os.path.join(folder, value)
     # `--target=cuda` is a plain word even beside a folder called cuda.
-    is_path = os.path.isfile(path) or (("/" in value or value == ".") and os.path.exists(path))
-    return prefix + path if value and is_path else word
+    return os.path.isfile(path) or (("/" in value or value == ".") and os.path.exists(path))
+
+
+def _anchor(word: str, folder: str) -> str:
+    prefix, value = _split_value(word)
+    return prefix + os.path.join(folder, value) if value and _is_path(value, folder) else word

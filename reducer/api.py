@@ -17,7 +17,9 @@ from oracles.options import Takes
 from oracles.scratch import scratch_folder
 from reducer import frameworks, inputs
 from reducer.engine.compiling.budget import Budget, only_until
+from reducer.engine.compiling.cluster_pool import ClusterPool
 from reducer.engine.compiling.context import Context
+from reducer.engine.compiling.pool import LocalPool, Pool
 from reducer.engine.compiling.runner import Runner
 from reducer.engine.diagnosis.inquiry import Comparison
 from reducer.engine.judging.variation import measured
@@ -146,7 +148,9 @@ def _path_of(subject: Subject) -> Path | None:
 
 def _sources_of(subject: Subject, options: Options, context: Context) -> list[inputs.Source]:
     if isinstance(subject, Script):
-        return frameworks.capture(subject.command, context.folder, run=options.runs)
+        return frameworks.capture(
+            subject.command, context.folder, run=options.runs, stop=context.budget.interrupt
+        )
     if not (file := _path_of(subject)):
         if not isinstance(subject, str | os.PathLike):
             subject = subject.compiler_ir("stablehlo").operation.get_asm(enable_debug_info=True)
@@ -156,22 +160,37 @@ def _sources_of(subject: Subject, options: Options, context: Context) -> list[in
 
 
 @contextlib.contextmanager
-def _session(options: Options, stop: threading.Event | None) -> Iterator[Context]:
-    budget, runner = Budget(options.budget, stop), Runner(options.jobs)
-    try:
-        with (
-            _as_reduce_errors(budget),
-            scratch_folder() as scratch,
-            contextlib.closing(runner),
-            only_until(budget.end),
-        ):
-            try:
-                yield Context(runner, scratch, budget)
-            finally:
-                budget.end.set()
-    except ReduceError as error:
-        error.calls = runner.tally.calls
-        raise
+def _pool(scheduler: str | None, oracle: OracleChoice, listener: Listener) -> Iterator[Pool]:
+    if scheduler is None:
+        yield LocalPool()
+        return
+    if not isinstance(oracle, str | None):
+        raise ReduceError("A cluster's workers make the oracle by its name, so give a name.")
+    with contextlib.closing(ClusterPool(scheduler, lambda text: listener(Note(text)))) as pool:
+        yield pool
+
+
+@contextlib.contextmanager
+def _session(
+    options: Options, oracle: OracleChoice, stop: threading.Event | None, listener: Listener
+) -> Iterator[Context]:
+    budget = Budget(options.budget, stop)
+    with _pool(options.scheduler, oracle, listener) as pool:
+        runner = Runner(options.jobs, pool)
+        try:
+            with (
+                _as_reduce_errors(budget),
+                scratch_folder() as scratch,
+                contextlib.closing(runner),
+                only_until(budget.end),
+            ):
+                try:
+                    yield Context(runner, scratch, budget)
+                finally:
+                    budget.end.set()
+        except ReduceError as error:
+            error.calls = runner.tally.calls
+            raise
 
 
 @contextlib.contextmanager
@@ -219,7 +238,7 @@ def reduce(
     check_types(subject=subject, oracle=oracle, out=out)
     check_types(options=options, on_event=on_event, stop=stop)
     options, listener = options or Options(), on_event or _ignore
-    with _session(options, stop) as context, scratch_folder() as unkept:
+    with _session(options, oracle, stop, listener) as context, scratch_folder() as unkept:
         folder = OutputFolder(Path(out) if out else unkept)
         source = _path_of(subject)
         with folder.claim(resume=options.resume, overwrite=options.overwrite, source=source):
@@ -243,7 +262,7 @@ def check(
     check_types(subject=subject, oracle=oracle, options=options, stop=stop)
     options = options or Options()
     with (
-        _session(options, stop) as context,
+        _session(options, oracle, stop, _ignore) as context,
         open_case(_sources_of(subject, options, context), oracle, options, context.runner) as case,
     ):
         runner, build = context.runner, case.input.build
@@ -288,8 +307,11 @@ def diagnose(
         raise ReduceError(f"{folder} has no {STATE} folder. Reduce it again: reduce {folder}")
     comparison = _comparison(releases or (), toolchains or ())
     given = replace(options or Options(), resume=False, overwrite=False)
-    with _session(given, stop) as context, output.claim(resume=True, overwrite=False, source=None):
-        listener = on_event or _ignore
+    listener = on_event or _ignore
+    with (
+        _session(given, oracle, stop, listener) as context,
+        output.claim(resume=True, overwrite=False, source=None),
+    ):
         return diagnose_folder(output, stored, oracle, given, comparison, context, listener)
 
 

@@ -89,6 +89,9 @@ class Options(CompilerOptions[Path | str, Sequence[str]]):
         "Run the commands and programs that the input's own files name.",
         of_case=False,
     )
+    scheduler: str | None = option(
+        None, Takes.TEXT, Topic.SEARCH, "Work on a Dask cluster.", "ADDRESS", of_case=False
+    )
 
     def __post_init__(self) -> None:
         if isinstance(self.flags, str):

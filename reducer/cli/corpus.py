@@ -50,12 +50,6 @@ Out = Annotated[
 ]
 EveryCase = Annotated[bool, _switch("--all", "Reduce the duplicates too.")]
 Retry = Annotated[bool, _switch("--retry", "Run again the cases that passed or gave an error.")]
-Scheduler = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ADDRESS", help="Work on a Dask cluster.", rich_help_panel=NIGHT, show_default=False
-    ),
-]
 FailOn = Annotated[
     list[Condition] | None,
     typer.Option(
@@ -76,7 +70,6 @@ def corpus(
     out: Out = None,
     every_case: EveryCase = False,
     retry: Retry = False,
-    scheduler: Scheduler = None,
     fail_on: FailOn = None,
     quiet: Quiet = False,
     verbose: Verbose = False,
@@ -101,7 +94,6 @@ def corpus(
             options=options,
             every_case=every_case,
             retry=retry,
-            scheduler=scheduler,
             on_event=None if quiet else show,
             stop=stop,
         )

@@ -15,6 +15,7 @@ from reducer.options import Options
 OWN_OPTIONS = (
     "budget",
     "jobs",
+    "scheduler",
     "timeout",
     "memory",
     "scrub",

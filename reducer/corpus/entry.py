@@ -41,7 +41,6 @@ def reduce_corpus(
     out: str | os.PathLike[str],
     options: Options | None = None,
     every_case: bool = False,
-    allow_commands: bool = False,
     retry: bool = False,
     scheduler: str | None = None,
     on_event: Callable[[Note], None] | None = None,
@@ -57,8 +56,8 @@ def reduce_corpus(
     if not isinstance(oracle, str | None):  # It must reach the workers.
         raise wrong_type("oracle", "a name", oracle)
     options, stop = options or Options(), stop or threading.Event()
-    if allow_commands:
-        options = replace(options, allow_commands=True)
+    # Its workers take whole cases, and compile them where they are.
+    scheduler, options = scheduler or options.scheduler, replace(options, scheduler=None)
     begun, started = time.monotonic(), datetime.now(timezone.utc).isoformat(timespec="seconds")
     root, folder = Path(corpus).resolve(), CorpusFolder(Path(out).resolve())
 

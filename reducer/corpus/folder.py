@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import filelock
-
 from reducer.corpus.records import Knowledge
 from reducer.digests import file_digest
 from reducer.errors import ReduceError
 from reducer.output import posted
-from reducer.output.folder import STATE
+from reducer.output.folder import STATE, drafted, locked
 from reducer.output.result import FILE_NAME, Result
 
 HISTORY, LOCK = "history.sqlite", ".lock"
@@ -44,18 +41,10 @@ class CorpusFolder:
                 f"{self.path} holds {taken[0]}, which is not ours. Choose another folder with -o."
             )
         (self.path / REDUCTIONS).mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / LOCK)
-        try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise ReduceError(
-                f"Another run is using {self.path}. Wait for it, or choose another folder with -o."
-            ) from None
-        try:
+        busy = f"Another run is using {self.path}. Wait for it, or choose another folder with -o."
+        with locked(self.path / LOCK, busy):
             (self.path / REDUCTIONS / OURS).touch()
             yield
-        finally:
-            lock.release()
 
     def reduction(self, key: str) -> Path:
         return self.path / REDUCTIONS / key
@@ -68,8 +57,8 @@ class CorpusFolder:
 
     def write(self, name: str, text: str) -> None:
         draft = self.path / f".{name}"
-        draft.write_text(text, encoding="utf-8", errors="replace")
-        os.replace(draft, self.path / name)
+        with drafted(draft, self.path / name):
+            draft.write_text(text, encoding="utf-8", errors="replace")
 
     def publish(self, keys: Mapping[str, str]) -> None:
         """Copies each group's reduction, given by its key, to an address that does not change.

@@ -18,6 +18,7 @@ from reducer.corpus.records import CASE_MARK, ReductionRecord, Triage
 from reducer.corpus.states import Sighting
 from reducer.corpus.succession import carried_over
 from reducer.corpus.tasks import Failed, OutOfTime, Reduced, Refused, Reply, Task, Triaged
+from reducer.engine.judging.target import Target
 
 PENDING = Triage("pending", "The night ended before it was run to the end.")
 MOST_FAILED_MEMBERS = 3
@@ -45,6 +46,8 @@ class Night:
         self._verdicts: dict[str, Triage] = {}
         self._repros: dict[str, tuple[CorpusCase, ReductionRecord]] = {}
         """By the key of a case: its repro from an earlier compiler."""
+        self._open_bugs: dict[str, Target] = {}
+        """By the key of a case or a repro: what it last showed."""
         self._waiting: deque[CorpusCase] = deque()
         self._cut_off: dict[str, tuple[CorpusCase, float]] = {}
         """The cases whose triage ran out of time, and how long they had."""
@@ -55,6 +58,7 @@ class Night:
     def run(self) -> None:
         runnable = [case for case in self._cases if case.recipe]
         self._find_repros(runnable)
+        self._find_open_bugs(runnable)
         self._triage([*runnable, *(repro for repro, _ in self._repros.values())])
         self._reduce(self._leads(), [case for case, _ in self._cut_off.values()])
         # A case whose triage needed a second try may have opened a group.
@@ -120,6 +124,22 @@ class Night:
             )
             self._repros[case.key] = with_recipe(repro, recipe), earlier
 
+    def _find_open_bugs(self, cases: Iterable[CorpusCase]) -> None:
+        bugs = (bug for bug in self._stored.bugs.values() if bug.failing)
+        by_content = {member.content: bug for bug in bugs for member in bug.members}
+        for case in cases:
+            if not (bug := by_content.get(case.content)):
+                continue
+            keys, rate = [case.key], bug.rate
+            if case.key in self._repros:
+                repro, earlier = self._repros[case.key]
+                keys.append(repro.key)
+                # A reduction makes many more runs than a triage, and so notices more.
+                if result := self._folder.result(earlier.key):
+                    rate = min(rate, result.failure_rate or 1.0)
+            target = Target(bug.signature, rate=rate, hits_needed=2 if rate < 1 else 1)
+            self._open_bugs |= dict.fromkeys(keys, target)
+
     def _triage(self, cases: Iterable[CorpusCase]) -> None:
         unknown = []
         for key, case in {case.key: case for case in cases}.items():
@@ -183,7 +203,7 @@ class Night:
                     return None
             elif left is not None:
                 seconds = budget.for_triage(left, slots, waiting)
-            return Task(case.path, case.recipe, seconds)
+            return Task(case.path, case.recipe, seconds, earlier_bug=self._open_bugs.get(case.key))
         if left is not None:
             if case.key in self._had_turn and left < budget.least_turn(verdict.seconds):
                 return None

@@ -30,6 +30,8 @@ class Triage:
     """The version of the signatures' rules that it was made under."""
     formerly: Signature | None = None
     """What earlier rules made of the same case and compiler."""
+    rate: float = 1.0
+    """The share of its runs that failed."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Bug:
     """The same on the night it was `fixed`."""
     issues: tuple[str, ...] = ()
     """The addresses that its report was posted to."""
+    rate: float = 1.0
+    """The share of runs that showed it, in the case where it was rarest."""
 
     def joined_by(self, other: Bug) -> Bug:
         """This bug, once `other` has turned out to be the same."""

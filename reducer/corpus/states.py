@@ -58,9 +58,12 @@ def _failing(
     bug = replace(
         bug, rules=first.verdict.rules, oracle=first.case.oracle, fails_with=first.case.versions
     )
+    bug = replace(bug, rate=min(each.verdict.rate for each in group.failures))
     if known := bugs.get(group.id):
         state: State = "still failing" if known.failing else "back again"
         since = known.since if known.state == state else night
+        # A night may see no sign of it being flaky.
+        bug = replace(bug, rate=min(bug.rate, known.rate))
         return replace(
             bug, state=state, first_seen=known.first_seen, since=since, issues=known.issues
         )
@@ -85,7 +88,9 @@ def _without_cases(bug: Bug, originals: Sequence[Sighting], night: int, now: str
             become("still failing", True, note), last_seen=now, fails_with=showing[0].versions
         )
     statuses = {each.verdict.status for each in originals}
-    if statuses - {"fails", "passes"} or any(each.status == "pending" for each in repros):
+    if statuses - {"fails", "passes"} or any(
+        each.status in ("pending", "error") for each in repros
+    ):
         return become("unchecked", True, "Not all of its cases could be run.")
     if "fails" in statuses:
         return become("changed", False, "Its cases now fail in another way.")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from reducer.corpus.cases import Recipe
 from reducer.corpus.records import Triage
+from reducer.engine.judging.target import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,8 @@ class Task:
     verdict: Triage | None = None
     """For a reduction: what triage found."""
     jobs: int = 1
+    earlier_bug: Target | None = None
+    """For a triage: the open bug that the case had, which says how often it must pass."""
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import json
+import contextlib
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from oracles import Form, Limits, Oracle, Outcome, Preparation, SetupError
+from oracles import Form, Oracle, Outcome, SetupError
 from oracles.errors import DiskFull
 from oracles.scratch import scratch_folder
 from reducer import api, inputs
@@ -19,33 +20,18 @@ from reducer.corpus.records import CASE_MARK, Triage
 from reducer.corpus.tasks import Failed, OutOfTime, Reduced, Refused, Reply, Task, Triaged
 from reducer.corpus.warm import OtherCompiler, WarmOracles
 from reducer.digests import file_digest
+from reducer.engine.compiling.journal import trimmed
+from reducer.engine.judging.fate import Obstacle, Standard, fate_of
 from reducer.errors import DoesNotFail, MachineTrouble, ReduceError, StaleCheckpoint
 from reducer.formats.loading import format_of, load
 from reducer.output.folder import OutputFolder
 from reducer.output.result import FILE_NAME
 from reducer.passes.attributes import without_locations
 
-KEPT_OUTPUT = 8_000
-
-
-class _Watched:
-    """An oracle that keeps its outcomes, of which `check` tells nothing when it raises."""
-
-    def __init__(self, oracle: Oracle, outcomes: list[Outcome]) -> None:
-        self._oracle, self._outcomes = oracle, outcomes
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._oracle, name)
-
-    def prepare(self, file: Path, form: Form) -> Preparation:
-        preparation = self._oracle.prepare(file, form)
-        self._outcomes += [Outcome("passed")] * preparation.calls
-        return preparation
-
-    def run(self, file: Path, limits: Limits) -> Outcome:
-        outcome = self._oracle.run(file, limits)
-        self._outcomes.append(outcome)
-        return outcome
+UNDECIDED = {
+    Obstacle.LATE: "It compiles now, but still takes longer than --hang.",
+    Obstacle.NOT_COMPARED: "It runs now, but no reference could check its results.",
+}
 
 
 def perform(task: Task, warm: WarmOracles, stop: threading.Event) -> Reply:
@@ -71,12 +57,7 @@ class _Work:
     warm: WarmOracles
     stop: threading.Event
     _start: float = field(default_factory=time.monotonic)
-    _outcomes: list[Outcome] = field(default_factory=list)
-    _reduction_calls: int = 0
-
-    @property
-    def calls(self) -> int:
-        return sum(each.calls for each in self._outcomes) + self._reduction_calls
+    calls: int = 0
 
     @property
     def _seconds_left(self) -> float | None:
@@ -111,30 +92,59 @@ class _Work:
         message = ""
         for number, variant in enumerate(self.task.recipe.variants):
             try:
-                found = self._check(variant, scratch)
+                found = self._failure(variant, scratch)
             except DoesNotFail as error:
-                if any(outcome.status == "timeout" for outcome in self._outcomes):
+                if any(outcome.status == "timeout" for outcome in error.outcomes):
                     raise
-                if any(outcome.status == "failed" for outcome in self._outcomes):
+                if any(outcome.status == "failed" for outcome in error.outcomes):
                     message = self.marked(str(error))
                 continue
-            output = _shortened(self.marked(found.output))
+            output = trimmed(self.marked(found.output))
             verdict = Triage("fails", "", found.signature, output, found.ops, found.seconds, number)
-            return Triaged(verdict, self.calls)
+            return Triaged(replace(verdict, rate=found.failure_rate), self.calls)
         return Triaged(Triage("passes", message), self.calls)
 
-    def _check(self, variant: Variant, scratch: Path) -> api.Check:
+    def _failure(self, variant: Variant, scratch: Path) -> api.Check:
+        """Raises `DoesNotFail` only once a bug that it had is known to be gone."""
         subject, options = self._subject(variant, scratch)
+        bug, passes = self.task.earlier_bug, list[Outcome]()
         with self.warm.lend(self.task.recipe.compiler, compiler_settings(options)) as oracle:
-            watched = cast(Oracle, _Watched(oracle, self._outcomes))
-            try:
-                return api.check(subject, watched, options=self._timed(options), stop=self.stop)
-            except DoesNotFail:
-                # A hang that has turned into a crash is not fixed.
-                if not (options.hang and any(each.signature for each in self._outcomes)):
-                    raise
-            options = self._timed(options, hang=None)
-            return api.check(subject, watched, options=options, stop=self.stop)
+            while True:
+                try:
+                    found = self._check(subject, oracle, options)
+                    rate = 1 / (len(passes) + 1)
+                    return replace(found, failure_rate=min(found.failure_rate, rate))
+                except DoesNotFail as error:
+                    runs = error.outcomes
+                    if options.hang and any(each.signature for each in runs):
+                        # A hang that has turned into a crash is not fixed.
+                        return self._check(subject, oracle, replace(options, hang=None))
+                    if not (bug and runs and all(each.status == "passed" for each in runs)):
+                        raise
+                    if len(inputs.find_sources(subject, scratch)) > 1:
+                        # One run of each program, of which the slowest was nearest to a hang.
+                        runs = (max(runs, key=lambda each: each.seconds),)
+                    passes += runs
+                    compares = bug.signature.kind == "mismatch" and oracle.runs
+                    trial = fate_of(passes, bug, Standard(options.hang, compares))
+                    if trial and trial.obstacle:
+                        raise ReduceError(UNDECIDED[trial.obstacle]) from None
+                    if trial:
+                        raise
+
+    def _check(self, subject: Path, oracle: Oracle, options: Options) -> api.Check:
+        with self._counting():
+            found = api.check(subject, oracle, options=self._timed(options), stop=self.stop)
+        self.calls += found.oracle_calls
+        return found
+
+    @contextlib.contextmanager
+    def _counting(self) -> Iterator[None]:
+        try:
+            yield
+        except ReduceError as error:
+            self.calls += error.calls
+            raise
 
     def reduce(self, folder: Path, scratch: Path) -> Reply:
         recipe, verdict = self.task.recipe, self.task.verdict
@@ -155,23 +165,11 @@ class _Work:
 
     def _turn(self, subject: Path, oracle: Oracle, folder: Path, options: Options) -> Result:
         earlier = Result.load(folder) if (folder / FILE_NAME).exists() else None
-        before = _journaled_runs(folder)
-        try:
+        with self._counting():
             result = api.reduce(subject, oracle, out=folder, options=options, stop=self.stop)
-        finally:
-            self._reduction_calls = max(_journaled_runs(folder) - before, 0)
-        if result != earlier:  # It also knows of the runs that are not journaled.
-            self._reduction_calls = max(result.oracle_calls - before, self._reduction_calls)
+        if result != earlier:
+            self.calls += sum(int(cost["calls"]) for cost in result.passes.values())
         return result
-
-
-def _journaled_runs(folder: Path) -> int:
-    journal = OutputFolder(folder).journal
-    lines = journal.read_bytes().split(b"\n")[1:-1] if journal.is_file() else []
-    try:
-        return sum(json.loads(line)["calls"] for line in lines)
-    except (ValueError, KeyError, TypeError):
-        return 0  # The reduction will find it damaged, and start again.
 
 
 def _shape(file: Path, oracle: Oracle, scratch: Path) -> str:
@@ -181,9 +179,3 @@ def _shape(file: Path, oracle: Oracle, scratch: Path) -> str:
     except ReduceError:
         return file_digest(file)
     return format_of(program).digest(program)
-
-
-def _shortened(output: str) -> str:
-    output = "\n".join(line[:1000] for line in output.splitlines())
-    half = KEPT_OUTPUT // 2
-    return output if len(output) <= KEPT_OUTPUT else f"{output[:half]}\n[...]\n{output[-half:]}"

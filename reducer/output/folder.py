@@ -19,6 +19,29 @@ STATE = ".state"
 JOURNAL, MANIFEST, LOCK = "journal.jsonl", "files.txt", "lock"
 
 
+@contextlib.contextmanager
+def locked(file: Path, refusal: str) -> Iterator[None]:
+    lock = filelock.FileLock(file)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise MachineTrouble(refusal) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def drafted(draft: Path, target: Path) -> Iterator[None]:
+    """What the block writes to `draft` takes the place of `target` in one step."""
+    try:
+        yield
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -47,28 +70,22 @@ class OutputFolder:
             )
         with self._writing(self.path):
             (self.path / STATE).mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / STATE / LOCK)
-        try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise MachineTrouble(
-                f"Another reduction is running in {self.path}. Choose another folder with -o."
-            ) from None
-        try:
-            if not (resume or overwrite) and (self.path / FILE_NAME).exists():
-                raise ReduceError(
-                    f"{self.path} holds an earlier result. Go on with --resume, replace it with "
-                    "--overwrite, or choose another folder with -o."
-                )
-            if not (resume or overwrite):
-                self.journal.unlink(missing_ok=True)
-            yield
-        finally:
-            if not existed and not self._ours():
-                shutil.rmtree(self.path / STATE, ignore_errors=True)
-                with contextlib.suppress(OSError):
-                    self.path.rmdir()
-            lock.release()
+        busy = f"Another reduction is running in {self.path}. Choose another folder with -o."
+        with locked(self.path / STATE / LOCK, busy):
+            try:
+                if not (resume or overwrite) and (self.path / FILE_NAME).exists():
+                    raise ReduceError(
+                        f"{self.path} holds an earlier result. Go on with --resume, replace it "
+                        "with --overwrite, or choose another folder with -o."
+                    )
+                if not (resume or overwrite):
+                    self.journal.unlink(missing_ok=True)
+                yield
+            finally:
+                if not existed and not self._ours():
+                    shutil.rmtree(self.path / STATE, ignore_errors=True)
+                    with contextlib.suppress(OSError):
+                        self.path.rmdir()
 
     def _ours(self) -> list[str]:
         names = self._manifest.read_text().splitlines() if self._manifest.is_file() else []
@@ -100,16 +117,12 @@ class OutputFolder:
         """A file to write, which then takes the place of `name` in one step."""
         target = self.path / name
         draft = self.path / STATE / f"draft-{name.replace('/', '-')}"
-        with self._writing(target):
-            try:
-                yield draft
-                if name not in self._ours():
-                    with self._manifest.open("a") as stream:
-                        stream.write(f"{name}\n")
-                target.parent.mkdir(exist_ok=True)
-                os.replace(draft, target)
-            finally:
-                draft.unlink(missing_ok=True)
+        with self._writing(target), drafted(draft, target):
+            yield draft
+            if name not in self._ours():
+                with self._manifest.open("a") as stream:
+                    stream.write(f"{name}\n")
+            target.parent.mkdir(exist_ok=True)
 
     def copy(self, source: Path, name: str) -> None:
         with self.replacing(name) as draft:

@@ -368,3 +368,36 @@ def test_archives_and_earlier_results_are_cases(night, corpus, out, standin, tmp
         tmp_path / "others", out=tmp_path / "second", options=Options(allow_commands=True)
     )
     assert [(each.id, each.cases) for each in allowed.groups] == [(first.groups[0].id, ["earlier"])]
+
+
+def passes_then_crashes(standin, passes):
+    """As a flaky crash may."""
+    return f'[ "$(wc -l < {standin.folder}/calls)" -gt {passes} ] && {SILENT_CRASH}'
+
+
+def test_a_crash_that_stays_away_once_is_not_fixed(night, corpus, standin, executor, monkeypatch):
+    monkeypatch.setattr("reducer.engine.judging.input.FIRST_TRIES", 1)  # As for a slow compiler.
+    fill(corpus, {"a.hlo": program("tanh")})
+    executor.answer = triage_only
+    standin.release(tanh=SILENT_CRASH)
+    night()
+    standin.release(tanh=passes_then_crashes(standin, len(standin.calls) + 1))
+    assert night().groups[0].status == "still failing"
+    # It is now known to be flaky, and must pass more often than a steady crash.
+    standin.release()
+    fixed = night()
+    assert fixed.groups[0].status == "fixed" and fixed.oracle_calls > 2
+
+
+@pytest.mark.parametrize(("bug", "runs"), [(TANH, 1), (SILENT_CRASH, 2)])
+def test_a_steady_bug_is_fixed_after_few_runs(
+    night, corpus, standin, executor, monkeypatch, bug, runs
+):
+    monkeypatch.setattr("reducer.engine.judging.input.FIRST_TRIES", 1)
+    fill(corpus, {"a.hlo": program("tanh")})
+    executor.answer = triage_only
+    standin.release(tanh=bug)
+    night()
+    standin.release()
+    fixed = night()
+    assert (fixed.groups[0].status, fixed.oracle_calls) == ("fixed", runs)

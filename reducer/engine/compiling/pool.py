@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
-from oracles import Limits, Oracle, Outcome
+from oracles import Form, Limits, Oracle, Outcome, Settings
 from oracles.process.memory import available_memory
 from oracles.process.usage import core_count
 from reducer.engine.compiling.budget import TICK_SECONDS, stop_if_told
@@ -22,6 +22,10 @@ class Pool(Protocol):
     def jobs(self, oracle: Oracle) -> int:
         """How many small compiles it holds at once."""
         ...
+
+    def introduce(self, oracle: Oracle, settings: Settings, file: Path, form: Form) -> None:
+        """Says how the run's own oracle was made and prepared, for a pool that must do the same."""
+        return None
 
     def room(self, jobs: int, memory: int) -> contextlib.AbstractContextManager[None]:
         """Waits until one of `jobs` is free, with so many bytes. Raises `Stopped`."""
