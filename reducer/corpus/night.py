@@ -17,7 +17,7 @@ from reducer.corpus.history import History
 from reducer.corpus.records import CASE_MARK, ReductionRecord, Triage
 from reducer.corpus.states import Sighting
 from reducer.corpus.succession import carried_over
-from reducer.corpus.tasks import Failed, OutOfTime, Reduced, Refused, Reply, Task, Triaged
+from reducer.corpus.tasks import Failed, OutOfTime, ReductionDone, Refused, Reply, Task, Triaged
 from reducer.engine.judging.target import Target
 
 PENDING = Triage("pending", "The night ended before it was run to the end.")
@@ -244,7 +244,7 @@ class Night:
         self._had_turn.add(case.key)
         earlier = self.reductions[case.key]
         reduction = replace(earlier, seconds=earlier.seconds + seconds, message="")
-        if isinstance(reply, Reduced):
+        if isinstance(reply, ReductionDone):
             self._save(replace(reduction, status="reduced", shape=reply.shape))
             return "reduced."
         if isinstance(reply, OutOfTime):

@@ -33,7 +33,7 @@ class Triaged:
 
 
 @dataclass(frozen=True)
-class Reduced:
+class ReductionDone:
     shape: str
     calls: int = 0
 
@@ -66,4 +66,4 @@ class Lost:
     calls: int = 0
 
 
-Reply = Triaged | Reduced | OutOfTime | Failed | Refused | Lost
+Reply = Triaged | ReductionDone | OutOfTime | Failed | Refused | Lost

@@ -17,7 +17,7 @@ from reducer import api, inputs
 from reducer.api import Options, Result
 from reducer.corpus.cases import Variant, compiler_settings
 from reducer.corpus.records import CASE_MARK, Triage
-from reducer.corpus.tasks import Failed, OutOfTime, Reduced, Refused, Reply, Task, Triaged
+from reducer.corpus.tasks import Failed, OutOfTime, ReductionDone, Refused, Reply, Task, Triaged
 from reducer.corpus.warm import OtherCompiler, WarmOracles
 from reducer.digests import file_digest
 from reducer.engine.compiling.journal import trimmed
@@ -161,7 +161,7 @@ class _Work:
                 result = self._turn(subject, oracle, folder, self._timed(options))
             if result.status != "reduced":
                 return OutOfTime(self.calls)
-            return Reduced(_shape(folder / result.readable, oracle, scratch), self.calls)
+            return ReductionDone(_shape(folder / result.readable, oracle, scratch), self.calls)
 
     def _turn(self, subject: Path, oracle: Oracle, folder: Path, options: Options) -> Result:
         earlier = Result.load(folder) if (folder / FILE_NAME).exists() else None

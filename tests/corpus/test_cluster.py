@@ -18,7 +18,7 @@ from reducer.cluster import visit
 from reducer.cluster.transfer import pack, unpack
 from reducer.corpus import reduce_corpus
 from reducer.corpus.executors import cluster, remote
-from reducer.corpus.tasks import Reduced, Refused
+from reducer.corpus.tasks import ReductionDone, Refused
 from tests.cluster.conftest import machines
 from tests.corpus.standin_compiler import Standin, error, fill, program, wait_until
 
@@ -67,7 +67,9 @@ def test_a_worker_with_another_compiler_is_refused(machines, on_cluster, corpus,
     assert len(group.cases) == 3 and group.repro.ops_after == 1
     assert os.access(out / group.repro.folder / "repro.sh", os.X_OK)
     assert notes.count("is refused. It has standin-cc") == 1
-    assert not wrong.calls and summary.oracle_calls == len(right.calls)
+    assert (
+        not wrong.calls and summary.oracle_calls == len(right.calls) + 1
+    )  # repro.sh logs to a copy.
 
 
 def test_a_compiler_that_no_worker_has_is_an_error(on_cluster, corpus, tmp_path, monkeypatch):
@@ -128,7 +130,7 @@ def test_a_worker_needs_none_of_the_coordinators_files(night, corpus, out, stand
 
     reply, files = performed(shipment)
 
-    assert isinstance(reply, Reduced) and not out.exists()
+    assert isinstance(reply, ReductionDone) and not out.exists()
     unpack(files, out)
     assert " tanh(" in (out / "reduced.hlo").read_text()
     assert isinstance(performed(shipment, build="another"), visit.Refusal)

@@ -52,9 +52,9 @@ def test_duplicates_are_grouped_and_only_the_cheapest_is_reduced(
     assert partition(first) == [["a-long.hlo", "copy.txt", "deep/short.hlo"], ["sine.hlo"]]
     assert sorted(executor.reduced) == ["short.hlo", "sine.hlo"]
     assert [bool(task.folder) for task in executor.tasks] == [False] * 5 + [True] * 2
+    # Each repro.sh is checked with a copy of the stand-in's log.
     calls = len(standin.calls)
-    # The corrupt file's compile is cancelled, perhaps before the stand-in has logged it.
-    assert first.oracle_calls in (calls, calls + 1)
+    assert first.oracle_calls == calls + len(first.groups)
     stored = json.loads((out / "summary.json").read_text())
     assert (stored["schema"], stored["oracle_calls"]) == (1, first.oracle_calls)
     ungrouped = {each["name"]: each["status"] for each in stored["cases"] if each["group"] is None}

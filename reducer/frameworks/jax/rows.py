@@ -23,7 +23,7 @@ class OpView:
     bodies: list[Block]
     """Its regions, or the function that it calls."""
     function: Callable[..., Code]
-    """Gives a body as a Python function. See `Writer.function`."""
+    """Gives a body as a Python function. See `JaxWriter.function`."""
     mesh: Mesh
     manual: Axes
     """The axes of the `shard_map`s around it."""

@@ -58,7 +58,7 @@ def translate(program: Program, devices: int, release: tuple[int, ...], width: i
     block = replace(block, arguments=tuple(arguments.values()))
     for value in (*block.arguments, *block.yielded):
         numpy_type(value.type)
-    writer = Writer(program, mesh, release, width)
+    writer = JaxWriter(program, mesh, release, width)
     if whole := around_all(block, program, mesh):
         function = writer.shard_map(whole, "body")
         writer.lines.append(f"{NAME} = jax.jit({function})")
@@ -83,7 +83,7 @@ def _jit_options(block: Block, mesh: Mesh) -> dict[str, object]:
     return options | ({"donate_argnums": donated} if donated else {})
 
 
-class Writer:
+class JaxWriter:
     def __init__(self, program: Program, mesh: Mesh, release: tuple[int, ...], width: int) -> None:
         self._program, self._mesh, self._release, self._width = program, mesh, release, width
         self.lines: list[str] = []
