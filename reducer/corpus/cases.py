@@ -207,7 +207,7 @@ def _variants(
 
 
 @dataclass
-class Finder:
+class CaseFinder:
     settings: CorpusSettings
     _compilers: dict[tuple[str, Settings], Compiler | SetupError] = field(default_factory=dict)
 

@@ -16,7 +16,7 @@ from oracles import SetupError
 from oracles.process.usage import core_count
 from reducer.api import Note, Options, check_types, wrong_type
 from reducer.corpus import outputs, states
-from reducer.corpus.cases import CorpusCase, Finder
+from reducer.corpus.cases import CaseFinder, CorpusCase
 from reducer.corpus.dispatch import Dispatcher
 from reducer.corpus.executors import Executor
 from reducer.corpus.executors.cluster import ClusterExecutor
@@ -138,7 +138,7 @@ def _plain_errors(folder: CorpusFolder) -> Iterator[None]:
 
 def _cases(settings: CorpusSettings, folder: CorpusFolder) -> list[CorpusCase]:
     """A corpus of which nothing can be run is a mistake, and must not pass for a quiet night."""
-    cases = list(Finder(settings).cases(without=folder.path))
+    cases = list(CaseFinder(settings).cases(without=folder.path))
     if not cases and not folder.history.exists():
         raise InputError(
             f"{settings.root} holds no program. Name the folder with the failing ones."

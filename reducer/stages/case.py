@@ -80,10 +80,11 @@ def open_case(
                 if oracle is not choice:
                     resources.callback(oracle.close)
                 folder = resources.enter_context(scratch_folder())
-                source = as_read_by(source, oracle.toolchain, Settings.of(completed), folder)
+                settings = Settings.of(completed)
+                source = as_read_by(source, oracle.toolchain, settings, folder)
                 notes[:0] = source.notes
                 runner.suit(oracle)
-                file, files = _prepared(source, oracle, runner, folder, notes)
+                file, files = _prepared(source, oracle, settings, runner, folder, notes)
                 if checkpoint and not identity:
                     identity = _identity(sources, oracle, options)
                     if not options.overwrite:
@@ -136,7 +137,12 @@ def _identity(sources: Sequence[Source], oracle: Oracle, options: Options) -> di
 
 
 def _prepared(
-    source: Source, oracle: Oracle, runner: Runner, folder: Path, notes: list[str]
+    source: Source,
+    oracle: Oracle,
+    settings: Settings,
+    runner: Runner,
+    folder: Path,
+    notes: list[str],
 ) -> tuple[Path, CandidateFiles]:
     """The input as the oracle takes it, and the same for candidates."""
     # A copy, so that no compiler or script can change the user's file.
@@ -154,6 +160,7 @@ def _prepared(
         file.write_bytes(proto.wrap(module))
     oracle.toolchain.start(hlo=source.form != "mlir")
     preparation = runner.prepare(oracle, file, source.form, "probe")
+    runner.pool.introduce(oracle, settings, file, source.form)
     notes += preparation.notes
     if preparation.form != source.form:
         file = _as_proto(file, source, oracle)
