@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import oracles
-import reducer
 from reducer.digests import digest, file_digest
 
 ABANDONED_SECONDS = 120
@@ -84,7 +83,7 @@ _lock = threading.Lock()
 @functools.cache
 def own_build() -> str:
     """Of our source, since copies of the repository have one version number."""
-    roots = (Path(package.__path__[0]) for package in (reducer, oracles))
+    roots = Path(__file__).parent.parent, Path(oracles.__file__).parent
     return digest(" ".join(file_digest(f) for root in roots for f in sorted(root.rglob("*.py"))))[
         :12
     ]
