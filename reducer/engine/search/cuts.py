@@ -41,7 +41,7 @@ def _windows(place: Place, program: Program) -> list[list[Op]]:
     return [ops[:half], ops[half:], ops[low:high]]
 
 
-def _narrow(suspects: Collection[int], small: float, place: Place, program: Program) -> Narrow:
+def _narrow(suspects: Collection[int], place: Place, program: Program) -> Narrow:
     """For a block none of whose windows shows the bug."""
     ops, rejections = {op.uid for op in place.units(program)}, NONE
     graph = program.graph
@@ -49,7 +49,7 @@ def _narrow(suspects: Collection[int], small: float, place: Place, program: Prog
         rejections = rejections.plus(ops)
     for window in _windows(place, program):
         rejections = rejections.plus(ops.difference(op.uid for op in window))
-    return Narrow(place, program, suspects, rejections, small)
+    return Narrow(place, program, suspects, rejections)
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,12 @@ class Halve:
         return replace(self, program=kept, misses=0, is_late=is_late)
 
 
-def narrowing(suspects: Collection[int], small: float, place: Place, program: Program) -> State:
+def narrowing(suspects: Collection[int], place: Place, program: Program) -> State:
     """The outermost blocks have been halved already."""
     graph = program.graph
     if graph.op_by_uid[place.owner] in (graph.root, *graph.entries):
-        return _narrow(suspects, small, place, program)
-    return Halve(place, program, partial(_narrow, suspects, small))
+        return _narrow(suspects, place, program)
+    return Halve(place, program, partial(_narrow, suspects))
 
 
 @dataclass(frozen=True)

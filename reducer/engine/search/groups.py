@@ -7,8 +7,9 @@ they add up to one, as in probabilistic delta debugging. So the next group takes
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
@@ -43,6 +44,13 @@ class Rejections(Generic[Key]):
     def guilty(self) -> list[Key]:
         """The changes that lose the bug by themselves."""
         return [key for group in self.groups if len(group) == 1 for key in group]
+
+    def longest_run(self, keys: Sequence[Key]) -> list[Key]:
+        """Of `keys` that no rejection blames, or the first half of a rejected group."""
+        blamed = frozenset().union(*self.groups)
+        free = (list(run) for is_blamed, run in groupby(keys, blamed.__contains__) if not is_blamed)
+        halves = ([key for key in keys if key in each][: len(each) // 2] for each in self.groups)
+        return max([*free, *halves], key=len, default=[])
 
     def safest(self, priors: Mapping[Key, float]) -> tuple[list[Key], float]:
         """The next group, and its chance of being kept. Equal risks go in the order of `priors`."""

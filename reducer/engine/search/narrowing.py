@@ -6,12 +6,10 @@ those that are known to be needed, or that the error names.
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import groupby
 
 from reducer.dialects.names import known_as
 from reducer.dialects.shapes.table import is_elementwise
@@ -35,8 +33,6 @@ SUSPECT = 0.6
 ELEMENTWISE = 0.5
 """Compilers fuse such ops into their neighbours, and seldom fail on them."""
 MOST_RISK = 0.6
-WORTHWHILE = 1 / 16
-"""Deleting a smaller share of the ops makes the next compiles no faster."""
 SCATTERED, SHORT_RUN = 4, 8
 """With more rejected groups than this, the bug is a long chain or has many parts, and distance says
 little. Whole branches of the data flow then go, for as long as they are longer than a short run."""
@@ -48,8 +44,6 @@ class Narrow:
     program: Program
     suspects: Collection[int] = ()
     rejections: Rejections[int] = NONE
-    small: float = math.inf
-    """By `windows.small_ops`."""
 
     @cached_property
     def ops(self) -> list[Op]:
@@ -94,22 +88,12 @@ class Narrow:
         return max(untried, key=len, default=[])
 
     def _longest_run(self) -> list[int]:
-        """Of ops that no rejection blames, or the outer half of a rejected group."""
-        uids, groups = [op.uid for op in self.ops], self.rejections.groups
-        blamed = frozenset().union(*groups)
-        free = (list(run) for is_blamed, run in groupby(uids, blamed.__contains__) if not is_blamed)
-        halves = ([uid for uid in uids if uid in group][: len(group) // 2] for group in groups)
-        return max([*free, *halves], key=len)
+        return self.rejections.longest_run([op.uid for op in self.ops])
 
     @cached_property
     def group(self) -> tuple[list[int], float]:
-        """While size costs time, the most ops go first. Then all effort goes into finding one
-        needed op, until one is known."""
+        """Until one needed op is known, all effort goes into finding one."""
         groups = self.rejections.groups
-        if groups and len(self.ops) > 2 * self.small:
-            uids = self._longest_run()
-            if len(uids) > WORTHWHILE * len(self.ops):
-                return uids, Odds.TOSS_UP
         if groups and not self.anchors:
             smallest = min(groups, key=len)
             return [op.uid for op in self.ops if op.uid in smallest][

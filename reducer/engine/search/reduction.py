@@ -93,9 +93,9 @@ class Reduction:
         small = small_ops(self.best, self.is_slow)
         self._explore(schedule.opening(suspects, small), hurry=True)
         self.gate.review(self.best)
-        self._coarse(suspects, small)
+        self._coarse(suspects)
         if self.best.graph.derived(op_count) >= STUCK_OPS and self._reconsider():
-            self._coarse(suspects, small)
+            self._coarse(suspects)
         self._thin()
         before = self.best
         self._repeat_ops()
@@ -109,10 +109,10 @@ class Reduction:
         self._explore(schedule.merging(), hurry=False)
         return self.best
 
-    def _coarse(self, suspects: Sequence[int], small: float) -> None:
+    def _coarse(self, suspects: Sequence[int]) -> None:
         self._explore(schedule.descending(), hurry=True)
         if not (schedule.has_stalled(self.best) and self._repeat_ops()):
-            self._explore(schedule.narrowing(suspects[:2], small), hurry=True)
+            self._explore(schedule.narrowing(suspects[:2]), hurry=True)
 
     def _repeat_ops(self) -> bool:
         """Tries copies of one op in the place of a long chain. They stay while the rest goes."""

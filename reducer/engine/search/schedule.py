@@ -1,4 +1,4 @@
-"""Which searches run, in which order. `small` is what `windows.small_ops` gives."""
+"""Which searches run, in which order."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ def descending(mode: CutMode = COARSE) -> Search:
     return descend
 
 
-def _narrowing(mode: CutMode, suspects: Collection[int], small: float) -> Search:
+def _narrowing(mode: CutMode, suspects: Collection[int]) -> Search:
     def has_heavy_shapes(program: Program) -> bool:
         return (
             cuts.MANY < _ops(program) < SHAPES_IN_REACH
@@ -108,36 +108,40 @@ def _narrowing(mode: CutMode, suspects: Collection[int], small: float) -> Search
         [
             when(has_stalled, each_edit(merge.merge_all_equal_ops)),
             when(has_heavy_shapes, cap_shapes((8,), Guessing.RELATED)),
-            in_blocks(partial(cuts.narrowing, suspects, small), mode),
+            in_blocks(partial(cuts.narrowing, suspects), mode),
         ]
     )
 
 
 def opening(suspects: Sequence[int], small: float = math.inf) -> Search:
-    """The cheapest big cuts. `suspects` are the uids of the ops that the error points at."""
+    """The cheapest big cuts. `suspects` are the uids of the ops that the error points at.
+
+    `small` is what `windows.small_ops` gives.
+    """
     weights = each_edit(constants.strip_weights)
 
     def is_heavy(program: Program) -> bool:
         blobs = program.extras.blobs if program.extras else ()
-        # To a slow compiler, one more compile of the whole model costs more than any writing.
-        return math.isinf(small) and sum(blob.end - blob.start for blob in blobs) > HEAVY_BYTES
+        return sum(blob.end - blob.start for blob in blobs) > HEAVY_BYTES
 
     halving = in_blocks(cuts.Halve, COARSE, nested=False)
     unwrapping = sequence(
         [each_edit(symbols.drop_callers), each_edit(blocks.flatten_blocks, batched=True)]
     )
     hints = cuts.follow_hints(suspects)
-    return sequence(
-        [when(is_heavy, weights), unwrapping, hints, small_first(small), weights, halving]
-    )
+    if math.isinf(small):
+        first = [when(is_heavy, weights), unwrapping, hints, small_first(small), weights]
+    else:  # Weights and unwrapping each cost a compile of all that is left.
+        first = [hints, small_first(small), weights, unwrapping]
+    return sequence([*first, halving])
 
 
-def narrowing(suspects: Collection[int] = (), small: float = math.inf) -> Search:
+def narrowing(suspects: Collection[int] = ()) -> Search:
     """From where halving has stalled to tens of ops."""
     modes = (CutMode(coarse=True, constants=True), CutMode(coarse=True, careful=True))
-    fallbacks = (sequence([descending(mode), _narrowing(mode, suspects, small)]) for mode in modes)
+    fallbacks = (sequence([descending(mode), _narrowing(mode, suspects)]) for mode in modes)
     return sequence(
-        [_narrowing(COARSE, suspects, small), *(when(has_stalled, each) for each in fallbacks)]
+        [_narrowing(COARSE, suspects), *(when(has_stalled, each) for each in fallbacks)]
     )
 
 

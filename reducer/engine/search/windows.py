@@ -1,4 +1,4 @@
-"""Small candidates first: what is distinct in a model, and then narrow windows that overlap.
+"""Small candidates first: what is distinct in a model, narrow windows that overlap, and last gaps.
 
 Halving would wait for half a model at least once, and for several halves that pass.
 """
@@ -8,8 +8,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
+from reducer.engine.search.groups import NONE, Rejections
 from reducer.engine.search.order import op_count
 from reducer.engine.search.steps import Move, Odds, Proposal, Search, searching
 from reducer.faults import guarded
@@ -26,6 +27,8 @@ NEAR, FAR = 3, 6
 """Steps upstream. Most bugs reach no further than the first, and few further than the second."""
 FEWEST_WINDOWS, MOST_WINDOWS = 4, 8
 """With fewer, halves do as well. With more, the overlaps and the calls cost more than is saved."""
+SHORTEST_GAP = 1 / 10
+"""With only shorter ones left, the bug needs much of the program, as a long chain does."""
 IN_SOME_WINDOW = 0.85
 """The share of bugs that are not too wide or too scattered."""
 
@@ -58,8 +61,6 @@ def _distinct(outline: Outline, small: float) -> Iterator[Window]:
 def _stretches(outline: Outline, small: float) -> Iterator[Window]:
     """Those with the most that is new for their cost come first."""
     count = min(int(outline.whole / small), MOST_WINDOWS)
-    if count < FEWEST_WINDOWS:
-        return
     firsts, found = outline.firsts(depth=1), []
     for stretch in outline.stretches(count):
         pieces = outline.with_sources(stretch, NEAR)
@@ -70,6 +71,61 @@ def _stretches(outline: Outline, small: float) -> Iterator[Window]:
     for news, pieces in found:
         yield Window("windows", pieces, news / left)
         left -= news
+
+
+def _shallow(outline: Outline) -> Iterator[Window]:
+    """For a model that repeats little, once no stretch has shown the bug."""
+    if outline.share(outline.with_sources(outline.firsts(NEAR), NEAR)) > LARGEST_SHARE:
+        pieces = outline.with_sources(outline.firsts(1), 1)
+        if outline.share(pieces) <= LARGEST_SHARE:
+            yield Window("distinct ops", pieces, Odds.EVEN)
+
+
+def _is_large(outline: Outline, small: float) -> bool:
+    return outline.whole >= max(FEWEST_WINDOWS * small, LEAST_OPS)
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """For a bug that fits no window: deletes the longest run that may go, wherever it lies.
+
+    So all parts of the program shrink alike. A search block by block would compile most of it
+    again for every step within one.
+    """
+
+    small: float
+    program: Program
+    rejections: Rejections[int]
+
+    @cached_property
+    def gap(self) -> set[int]:
+        outline = self.program.graph.derived(Outline)
+        if not _is_large(outline, self.small):
+            return set()
+        run = set(self.rejections.longest_run([op.uid for op in outline.pieces]))
+        if len(run) < SHORTEST_GAP * len(outline.pieces):
+            return set()
+        # A wide bug often reaches far back in the text, as from a gradient to its forward pass.
+        rest = outline.with_sources((op for op in outline.pieces if op.uid not in run), FAR)
+        unused = run.difference(op.uid for op in rest)
+        return unused if 2 * len(unused) > len(run) else run
+
+    def candidate(self) -> Proposal | None:
+        if not self.gap:
+            return None
+        outline = self.program.graph.derived(Outline)
+        rest = [op for op in outline.pieces if op.uid not in self.gap]
+        return Proposal(Move("gaps"), partial(outline.keeping, self.program, rest), Odds.TOSS_UP)
+
+    def after(self, kept: Program | None) -> Gaps:
+        if not kept:
+            return replace(self, rejections=self.rejections.plus(self.gap))
+        return _gaps(self.small, kept, self.rejections)
+
+
+def _gaps(small: float, program: Program, rejections: Rejections[int] = NONE) -> Gaps:
+    uids = {op.uid for op in program.graph.derived(Outline).pieces}
+    return Gaps(small, program, rejections.among(uids).plus(uids))
 
 
 @dataclass(frozen=True)
@@ -87,20 +143,23 @@ class SmallFirst:
         build = partial(outline.keeping, self.program, window.pieces)
         return Proposal(Move(window.pass_name), build, window.odds)
 
-    def after(self, kept: Program | None) -> SmallFirst:
+    def after(self, kept: Program | None) -> SmallFirst | Gaps:
         if kept:
             return _first(self.small, kept, has_layers=False)
-        return replace(self, windows=self.windows[1:])
+        if self.windows[1:]:
+            return replace(self, windows=self.windows[1:])
+        return _gaps(self.small, self.program)
 
 
 def _first(small: float, program: Program, has_layers: bool = True) -> SmallFirst:
     def windows() -> Iterator[Window]:
         outline = program.graph.derived(Outline)
-        if outline.whole < LEAST_OPS:
-            return
-        if has_layers:
+        if has_layers and outline.whole >= LEAST_OPS:
             yield from _distinct(outline, small)
-        yield from _stretches(outline, small)
+        if _is_large(outline, small):
+            yield from _stretches(outline, small)
+            if has_layers:
+                yield from _shallow(outline)
 
     return SmallFirst(small, program, guarded("windows", lambda: tuple(windows())) or ())
 

@@ -70,7 +70,7 @@ def test_ops_far_apart_in_single_layers_are_found_all_the_same():
     )
     assert fast[0] == slow[0] == 3
     assert slow[1] <= fast[1] + 15
-    assert slow[2] <= fast[2] * 1.25
+    assert slow[2] <= fast[2]
 
 
 @pytest.mark.parametrize("form", ["mlir", "hlo"])
