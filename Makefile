@@ -67,6 +67,7 @@ bench: $(READY)
 	$(BIN)/pip install -q -c constraints.txt -e '.[bench]'
 	rm -rf out/bench
 	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/llvm_reduce.py
 	$(BIN)/python benchmarks/planted.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/corpus_scale.py

@@ -2,7 +2,6 @@
 
     python benchmarks/peers.py [--limit 120] [--jobs 2] [--out out/bench] [CASE...]
 
-The case `llvm` races llvm-reduce on an LLVM-dialect program, translated, with planted bugs.
 Needs Python 3.11. A peer that is not on PATH, or that cannot reduce a tiny control, is left out.
 """
 
@@ -11,10 +10,8 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import re
 import shlex
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -50,27 +47,6 @@ TOOLS: dict[str, Command] = {
     "C-Vise": lambda test, file, jobs: ["cvise", "--not-c", "-n", str(jobs), str(test), file.name],
     "mlir-reduce": _mlir_reduce,
 }
-
-
-LLVM_CASE = Path(__file__).with_name("llvm-kernels.mlir")
-TRANSLATE = ["mlir-translate-22", "--mlir-to-llvmir"]
-LLVM_TOOLS: dict[str, Command] = {
-    NATIVE: lambda test, file, jobs: [
-        *(sys.executable, "-m", "reducer", str(file), "--oracle=script", f"--jobs={jobs}"),
-        *("--opt-tool=mlir-opt-22", "--no-diagnose", "-o", "out", "--", str(test), "{}"),
-    ],
-    "llvm-reduce": lambda test, file, jobs: [
-        *("llvm-reduce-22", f"--test={test}", f"-j={jobs}", "-o", "reduced.ll", str(file))
-    ],
-}
-PLANTED = {
-    "one instruction": ["= fdiv "],
-    "two in one function": ["call .*@llvm.sin", "= fsub "],
-    "two in two functions": ["call .*@llvm.sqrt", "call .*@llvm.round"],
-    "one and a branch": ["= fmul ", "br i1 "],
-}
-"""Each bug shows while the LLVM IR has a line for every pattern."""
-INSTRUCTION = re.compile(r"^  [%a-z]", re.M)
 
 
 def write_test(folder: Path, name: str, check: str, inverted: bool) -> Path:
@@ -178,39 +154,6 @@ def measure(case: Case, tools: list[str], folder: Path, jobs: int, limit: float)
     return {"before": before, "tools": rows}
 
 
-def translated(file: Path) -> str:
-    return subprocess.run([*TRANSLATE, file], capture_output=True, text=True, check=True).stdout
-
-
-def planted_race(tool: str, patterns: list[str], folder: Path, jobs: int, limit: float) -> str:
-    """Instructions left, runs of the test, and seconds. Both tools are judged on LLVM IR."""
-    folder.mkdir(parents=True)
-    is_ours = tool == NATIVE
-    source = folder / ("input.mlir" if is_ours else "input.ll")
-    source.write_text(LLVM_CASE.read_text() if is_ours else translated(LLVM_CASE))
-    steps = [f"echo >> {folder}/runs", f'{shlex.join(TRANSLATE) if is_ours else "cat"} "$f" > ir']
-    steps += [f"grep -q {shlex.quote(pattern)} ir" for pattern in patterns]
-    test = write_test(folder, source.name, " && ".join(steps), inverted=False)
-    finished = process.run(LLVM_TOOLS[tool](test, source, jobs), cwd=folder, limits=Limits(limit))
-    (folder / "log.txt").write_text(finished.output)
-    left = (
-        translated(folder / "out/reduced.mlir") if is_ours else (folder / "reduced.ll").read_text()
-    )
-    runs = (folder / "runs").read_text().count("\n")
-    return f"{len(INSTRUCTION.findall(left))} ({runs} runs, {finished.seconds:.0f} s)"
-
-
-def race_llvm_reduce(folder: Path, jobs: int, limit: float) -> None:
-    before = len(INSTRUCTION.findall(translated(LLVM_CASE)))
-    print(f"| Planted bug | Instructions | {' | '.join(LLVM_TOOLS)} |\n|---|--:|--:|--:|")
-    for number, (name, patterns) in enumerate(PLANTED.items()):
-        cells = (
-            planted_race(tool, patterns, folder / f"{number}-{tool}", jobs, limit)
-            for tool in LLVM_TOOLS
-        )
-        print(f"| {name} | {before} | {' | '.join(cells)} |", flush=True)
-
-
 def plot(results: dict, limit: float, file: Path) -> None:
     from matplotlib import pyplot
 
@@ -239,12 +182,6 @@ def main() -> None:
     args = parser.parse_args()
     out = args.out.resolve()
     out.mkdir(parents=True)
-    if (not args.names or "llvm" in args.names) and shutil.which("llvm-reduce-22"):
-        race_llvm_reduce(out / "llvm", args.jobs, args.limit)
-    elif "llvm" in args.names:
-        parser.error("llvm-reduce-22 is not on PATH. It comes with llvm-22.")
-    if args.names == ["llvm"]:
-        return
     tools = [tool for n, tool in enumerate(TOOLS) if works(tool, out / f"control{n}", args.jobs)]
     print("Left out:", ", ".join(tool for tool in TOOLS if tool not in tools) or "none")
     print(f"| Case | Input | {' | '.join((NATIVE, *tools))} |\n" + "|---" * (len(tools) + 3) + "|")

@@ -1,6 +1,6 @@
-"""What `reduce` itself costs, under oracles that cost nothing or only sleep.
+"""What `reduce` itself costs, under an oracle that costs nothing.
 
-python benchmarks/scale.py [ops] [weights] [jobs]
+python benchmarks/scale.py [ops] [weights]
 """
 
 from __future__ import annotations
@@ -48,10 +48,10 @@ def write_model(file: Path, ops: int, weights: int = 0) -> None:
         stream.write(f"  return %{ops} : {TYPE}\n}}\n")
 
 
-def run(file: Path, test: str, jobs: int = 2) -> tuple[float, int, dict]:
+def run(file: Path, test: str) -> tuple[float, int, dict]:
     """Seconds, our peak memory in bytes, and result.json."""
     out = Path(tempfile.mkdtemp(dir=file.parent))
-    argv = [sys.executable, "-c", MEASURED, file, "-q", "-o", out, f"--jobs={jobs}"]
+    argv = [sys.executable, "-c", MEASURED, file, "-q", "-o", out, "--jobs=2"]
     argv += ["--oracle=script", "--", "sh", "-c", test, "test", "{}"]
     start = time.monotonic()
     printed = subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -89,16 +89,7 @@ def weights(folder: Path) -> None:
     )
 
 
-def jobs(folder: Path) -> None:
-    write_model(file := folder / "sleep.mlir", 2000)
-    for sleep in (2, 10):
-        runs = [run(file, f'sleep {sleep}; grep -q cosine "$1"', count) for count in (1, 8)]
-        for count, (seconds, _, result) in zip((1, 8), runs, strict=True):
-            print(f"--jobs {count}: {seconds:.1f} s, {result['oracle_calls']} calls of {sleep} s.")
-        print(f"Eight jobs are {runs[0][0] / runs[1][0]:.2f} times as fast as one.")
-
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("ops", "weights", "jobs"):
+    for name in sys.argv[1:] or ("ops", "weights"):
         with tempfile.TemporaryDirectory() as scratch:
-            {"ops": ops, "weights": weights, "jobs": jobs}[name](Path(scratch))
+            {"ops": ops, "weights": weights}[name](Path(scratch))
