@@ -122,7 +122,7 @@ class OutputFolder:
             if name not in self._ours():
                 with self._manifest.open("a") as stream:
                     stream.write(f"{name}\n")
-            target.parent.mkdir(exist_ok=True)
+            target.parent.mkdir(parents=True, exist_ok=True)
 
     def copy(self, source: Path, name: str) -> None:
         with self.replacing(name) as draft:

@@ -49,6 +49,8 @@ class ClusterPool(Pool):
         self._cluster, self._say, self._local = Cluster(address, say), say, LocalPool()
         self._changed = threading.Condition()
         self._held = 0
+        self._job = threading.local()
+        """The memory that `room` was asked for, in case the compile runs here."""
         self._recipe_id = ""
         self._recipe: OracleRecipe | None = None
         self._taught: set[tuple[str, str]] = set()
@@ -63,7 +65,11 @@ class ClusterPool(Pool):
         return sum(self._cluster.threads.values())
 
     def introduce(self, oracle: Oracle, settings: Settings, file: Path, form: Form) -> None:
-        self._recipe_id, self._recipe = uuid.uuid4().hex, _recipe(oracle, settings, file, form)
+        self._recipe_id, self._recipe = uuid.uuid4().hex, None
+        if form == "fx":  # Its oracle holds the weights, and learns from each run.
+            self._say("A PyTorch graph is compiled on this machine. Only IR goes to the cluster.")
+        else:
+            self._recipe = _recipe(oracle, settings, file, form)
 
     @contextlib.contextmanager
     def room(self, jobs: int, memory: int) -> Iterator[None]:
@@ -73,6 +79,7 @@ class ClusterPool(Pool):
             while self._held >= jobs:
                 self._pause()
             self._held += 1
+        self._job.memory = memory
         try:
             yield
         finally:
@@ -85,7 +92,7 @@ class ClusterPool(Pool):
         # What a worker lacks, such as a file that the program itself names, may be here.
         if remote and remote.status != "setup":
             return remote
-        with self._local.room(self._local.jobs(build.oracle), 0):
+        with self._local.room(self._local.jobs(build.oracle), self._job.memory):
             outcome = self._local.run(build, file, limits)
         return replace(outcome, calls=outcome.calls + remote.calls) if remote else outcome
 
