@@ -26,6 +26,7 @@ from reducer.engine.judging.variation import measured
 from reducer.engine.search.order import size_of
 from reducer.errors import Interrupted, MachineTrouble, ReduceError, Stopped
 from reducer.events import Event, Listener, Note, Progress
+from reducer.frameworks.torch.framework import is_exported_program, source_of
 from reducer.options import Options
 from reducer.output.folder import STATE, OutputFolder
 from reducer.output.result import Result
@@ -58,6 +59,13 @@ class Lowered(Protocol):
     def compiler_ir(self, dialect: str | None = None) -> Any: ...
 
 
+class ExportedProgram(Protocol):
+    """A `torch.export.ExportedProgram`."""
+
+    @property
+    def graph_signature(self) -> Any: ...
+
+
 @dataclass(frozen=True)
 class Script:
     """A command that fails while compiling. It is run, and the module that failed is reduced."""
@@ -69,7 +77,7 @@ class Script:
             raise wrong_type("command", Takes.WORDS.value, self.command)
 
 
-Subject = str | os.PathLike[str] | Lowered | Script
+Subject = str | os.PathLike[str] | Lowered | ExportedProgram | Script
 
 
 @dataclass(frozen=True)
@@ -95,7 +103,8 @@ def _is_path(value: object) -> bool:
 
 
 def _is_subject(value: object) -> bool:
-    return _is_path(value) or isinstance(value, Script) or hasattr(value, "compiler_ir")
+    is_traced = hasattr(value, "compiler_ir") or is_exported_program(value)
+    return _is_path(value) or isinstance(value, Script) or is_traced
 
 
 def _is_oracle(value: object) -> bool:
@@ -109,7 +118,7 @@ def _is_paths(value: object) -> bool:
 
 EXPECTED: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "subject": (
-        "a path, a program's text, a Script, or what jax.jit(f).lower(...) returns",
+        "a path, a program's text, a Script, a jax.stages.Lowered or an ExportedProgram",
         _is_subject,
     ),
     "corpus": ("a path", _is_path),
@@ -151,8 +160,10 @@ def _sources_of(subject: Subject, options: Options, context: Context) -> list[in
         return frameworks.capture(
             subject.command, context.folder, run=options.runs, stop=context.budget.interrupt
         )
+    if is_exported_program(subject):
+        return [source_of(subject, context.folder)]
     if not (file := _path_of(subject)):
-        if not isinstance(subject, str | os.PathLike):
+        if hasattr(subject, "compiler_ir"):
             subject = subject.compiler_ir("stablehlo").operation.get_asm(enable_debug_info=True)
         file = context.folder / "program"
         file.write_text(str(subject), encoding="utf-8")
@@ -227,7 +238,7 @@ def reduce(
     on_event: Listener | None = None,
     stop: threading.Event | None = None,
 ) -> Result:
-    """Reduces a failing program: a path, the text of one, a `jax.stages.Lowered` or a `Script`.
+    """Reduces a failing program: a path, its text, a `Lowered`, an `ExportedProgram` or a `Script`.
 
     `oracle` is a name, an `Oracle`, or a function that says whether the file at a path shows the
     bug; by default the input decides. Without `out`, no files stay. Setting `stop` ends the

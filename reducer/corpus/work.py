@@ -173,7 +173,8 @@ class _Work:
 
 
 def _shape(file: Path, oracle: Oracle, scratch: Path) -> str:
-    form: Form = "hlo" if file.suffix == ".hlo" else "mlir"
+    forms: dict[str, Form] = {".hlo": "hlo", ".fx": "fx"}
+    form = forms.get(file.suffix, "mlir")
     try:
         program = without_locations(load(file, form, file.name, oracle.toolchain, scratch)[0])
     except ReduceError:
