@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ INDUCTOR = Tracker("Inductor", repository="pytorch/pytorch")
 OPTIONS = {
     "route": "turbine or torch-mlir for iree; torch_xla or torchax for xla and neuronx-cc; "
     "torch.compile or aoti for inductor. By default the first that is installed.",
+    "imports": "The modules that define the graph's custom ops, with commas between them.",
     "decompose": "Whether turbine or torch-mlir first decomposes its usual ops.",
     "symbolic": "Whether turbine or torch-mlir imports symbolic shape expressions.",
     "output": "torch-mlir's output_type.",
@@ -24,6 +26,7 @@ OPTIONS = {
     "accuracy": "Whether torchax is in its accuracy mode.",
     "grad": "For torch.compile: no, forward (with gradients required) or backward (and taken).",
 }
+MODULES = re.compile(r"[\w.]+(?:,[\w.]+)*")
 YES_OR_NO = ("yes", "no")
 
 
@@ -131,7 +134,9 @@ def chosen_route(oracle: str, name: str, environment: Environment) -> Route:
 def settled_options(route: Route, given: Mapping[str, str]) -> dict[str, str]:
     """With the defaults, and the route's name."""
     for name, value in given.items():
-        if name != "route" and value not in route.choices.get(name, ()):
+        if name == "imports" and not MODULES.fullmatch(value):
+            raise SetupError(f"--oracle-option imports={value}: write modules, as in a.b,c.")
+        if name not in ("route", "imports") and value not in route.choices.get(name, ()):
             choices = ", ".join(route.choices.get(name, ()))
             advice = f"Choose one of: {choices}." if choices else "Leave it out."
             raise SetupError(f"--oracle-option {name}={value} is not for {route.name}. {advice}")

@@ -43,6 +43,8 @@ class TorchScript:
     def text(self) -> str:
         model = torch_python.model_source(self.graph, spellings=self.route.spellings)
         imports, body = list(model.imports), list(self._arguments())
+        if self.graph.has_custom_ops and "imports" in self.options:
+            imports += [f"import {name}" for name in self.options["imports"].split(",")]
         lines = model.lines
         if self.route.device:  # The one module runs on the CPU, and then on the route's device.
             lines = [line.replace(torch_python.CPU, "device") for line in lines]

@@ -17,7 +17,7 @@ from oracles.pytorch.routes import Route
 from oracles.readers import limits_for, require_success
 from oracles.results import INPUTS_FILE
 from oracles.scratch import lasting_folder, scratch_folder
-from oracles.standalone.torch_text import SUFFIX, WEIGHTS_SUFFIX
+from oracles.standalone.torch_text import IMPORTS_VARIABLE, SUFFIX, WEIGHTS_SUFFIX
 from oracles.toolchain import Toolchain, default_toolchain
 from oracles.toolchain.worker import Worker
 
@@ -58,6 +58,7 @@ class TorchToolchain(Toolchain):
         # Inductor's cache of graphs would answer for a candidate.
         self._variables = {
             **self.variables,
+            IMPORTS_VARIABLE: options.get("imports", ""),
             "TORCHINDUCTOR_FX_GRAPH_CACHE": "0",
             "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
             "TORCHINDUCTOR_COMPILE_THREADS": "1",

@@ -7,8 +7,10 @@ Usage: torch_driver.py lower|build|run|evaluate|rewrites FILE SETTINGS, the last
 from __future__ import annotations
 
 import contextlib
+import importlib
 import json
 import logging
+import os
 import sys
 import tempfile
 import warnings
@@ -176,11 +178,18 @@ def perform(task: str, file: Path, settings: dict[str, Any]) -> None:
         _built(subject, builds=task == "build")
 
 
+def import_libraries() -> None:
+    """Those that define the graph's custom ops."""
+    for name in filter(None, os.environ.get(torch_text.IMPORTS_VARIABLE, "").split(",")):
+        importlib.import_module(name)
+
+
 def main(args: list[str]) -> int:
     task, file, settings = args[0], Path(args[1]), json.loads(args[2])
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     tempfile.tempdir = None  # The worker has settled it before this run got a folder of its own.
+    import_libraries()
     torch.manual_seed(0)
     torch.set_num_threads(settings["threads"])
     torch_routes.enter("export")

@@ -6,6 +6,7 @@ import json
 import math
 import operator
 import re
+import sys
 import traceback
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,9 +31,7 @@ NOT_THE_USERS = re.compile(r"torch\b|_reduce_")
 FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
 TRACED_ROOT = re.compile(r"^(?:L\['\w+'\]|L__self__|self|_export_root)[._]?")
 TRACED_CHILD = re.compile(r"\._modules\['([^']*)'\]|\[(\d+)\]")
-BUILT_IN_LIBRARIES = ("aten", "prims", "prim", "higher_order", "profiler", "quantized", "mkldnn")
-"""The ops of any other are registered by the user's code, which a worker does not load."""
-KNOWN_LIBRARIES = (*BUILT_IN_LIBRARIES, "torchvision", "torchaudio")
+INSTALLED = re.compile(r"/(?:site|dist)-packages/")
 
 
 class Unsupported(Exception):
@@ -80,14 +79,27 @@ def _target(target: Any) -> str:
         name = f"higher_order.{target.name()}"
     elif isinstance(target, torch._ops.OpOverload):
         name = str(target).removesuffix(".default")
-        if target.namespace not in KNOWN_LIBRARIES:
-            raise Unsupported(f"it calls {name}, an op that is not PyTorch's own")
     else:
         module = {"_operator": "operator"}.get(target.__module__, target.__module__)
         name = f"{module}.{target.__name__}"
         if not torch_text.PYTHON_TARGET.fullmatch(name):
             raise Unsupported(f"it calls {name}, which is no op")
     return name
+
+
+def libraries(program: Any) -> list[str]:
+    """The modules that a worker must import for the custom ops. Raises `Unsupported`."""
+    graphs = (each.graph for each in program.graph_module.modules() if hasattr(each, "graph"))
+    ops = {node.target for graph in graphs for node in graph.nodes}
+    defined, found = torch._library.custom_ops.OPDEFS, set()
+    for op in (each for each in ops if isinstance(each, torch._ops.OpOverload)):
+        if op.namespace in torch_text.OWN_NAMESPACES:
+            continue
+        name = defined[op.name()]._init_fn.__module__ if op.name() in defined else op.namespace
+        if not INSTALLED.search(getattr(sys.modules.get(name), "__file__", None) or ""):
+            raise Unsupported(f"it calls {op}, which no installed package is known to define")
+        found.add(name)
+    return sorted(found)
 
 
 def _origin(node: Any, callers: Sequence[tuple[str, int]]) -> str:

@@ -16,8 +16,6 @@ MODEL = "Model"
 UNKNOWN_SIZE = 4
 """For an argument whose size depended on the data. The same as in `arrays`."""
 CPU = "torch.device('cpu')"
-LIBRARIES = ("torchvision", "torchaudio")
-"""Their ops exist once they are imported."""
 NOT_FINITE = re.compile(rf"{torch_text.STRING}|\b(inf|nan)\b")
 
 
@@ -138,7 +136,5 @@ def model_source(
     lines.append(f"    def forward({names}):")
     add_body(graph.main, "        ")
     used = {node.target.partition(".")[0] for node in graph.nodes}
-    modules = [
-        name for name in ("math", "operator", "torch", *LIBRARIES) if name in {*used, "torch"}
-    ]
+    modules = [name for name in ("math", "operator", "torch") if name in {*used, "torch"}]
     return ModelSource([f"import {name}" for name in modules], lines, nodes)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import itertools
 import logging
 import math
@@ -60,9 +59,6 @@ class _Interpreter:
         self.seen = {function.name: function for function in graph.functions}
         self.names = {"torch": torch, "operator": operator, "math": math}
         self.names |= {f.name: functools.partial(self.call, f) for f in graph.functions}
-        for library in {node.target.partition(".")[0] for node in graph.nodes}:
-            if library in torch_python.LIBRARIES:
-                importlib.import_module(library)
 
     def run(self) -> torch_text.ExportedGraph:
         with torch.no_grad():

@@ -46,6 +46,7 @@ def preload(route: str) -> None:
     torch.set_num_threads(1)
     for name in MODULES.get(route, ()):
         importlib.import_module(name)
+    torch_driver.import_libraries()
     torch_shapes.verify(torch_text.parse(SAMPLE))
     Path("sample.fx").write_text(SAMPLE)
     settings: dict[str, Any] = {

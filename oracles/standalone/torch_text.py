@@ -23,6 +23,7 @@ from typing import Any
 VERSION = 1
 HEADING = "# torch graph "
 SUFFIX, WEIGHTS_SUFFIX = ".fx", ".weights"
+IMPORTS_VARIABLE = "REDUCE_TORCH_IMPORTS"
 ENTRY = "main"
 WEIGHT_KINDS = ("parameter", "buffer", "constant")
 DTYPES = {
@@ -34,6 +35,11 @@ DTYPES = {
     **{"f8e5m2": "float8_e5m2", "f8e5m2fnuz": "float8_e5m2fnuz", "f8e8m0fnu": "float8_e8m0fnu"},
 }
 """By the names with which PyTorch prints a graph."""
+OWN_NAMESPACES = (
+    *("aten", "prims", "prim", "higher_order", "profiler", "quantized", "mkldnn", "inductor"),
+    *("torch", "operator", "math", *WEIGHT_KINDS),
+)
+"""The ops of any other exist only once some library has been imported."""
 NOT_TENSORS = ("int", "float", "bool", "object", "None")
 
 PYTHON_TARGET = re.compile(
@@ -157,6 +163,10 @@ class ExportedGraph:
     @property
     def stored(self) -> list[GraphNode]:
         return [node for node in self.main.nodes if node.is_weight and node.data[0] == "stored"]
+
+    @property
+    def has_custom_ops(self) -> bool:
+        return any(node.target.partition(".")[0] not in OWN_NAMESPACES for node in self.nodes)
 
     def with_main(self, main: Function) -> ExportedGraph:
         return replace(self, functions=(*self.functions[:-1], main))

@@ -67,7 +67,7 @@ def as_text(source: Source, toolchain: Toolchain, scratch: Path) -> Source:
             raise InputError(
                 f"{source.label} cannot be read by {toolchain.description}: "
                 f"{str(error).removeprefix(source.file.name + ': ')}. If another release saved it, "
-                "name that with --toolchain. If it has custom ops, use `reduce capture`."
+                "name that with --toolchain. For custom ops, add --oracle-option imports=MODULE."
             ) from None
         example = text.with_suffix(".npz")
         source = replace(

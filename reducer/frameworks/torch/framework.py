@@ -49,6 +49,7 @@ def source_of(program: object, scratch: Path) -> Source:
 
     file, label = scratch / f"exported{SUFFIX}", "the exported program"
     try:
+        libraries = torch_dump.libraries(program)
         torch_dump.dump(program, file)
     except torch_dump.Unsupported as error:
         raise InputError(
@@ -56,7 +57,8 @@ def source_of(program: object, scratch: Path) -> Source:
             "Give the IR that the compiler gets instead."
         ) from None
     example = file.with_suffix(".npz")
-    settings = {"toolchain": Path(sys.executable)}
+    options = (f"imports={','.join(libraries)}",) if libraries else ()
+    settings = {"toolchain": Path(sys.executable), "oracle_options": options}
     return Source(
         file, "fx", label, settings=settings, example=example if example.exists() else None
     )

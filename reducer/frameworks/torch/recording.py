@@ -109,7 +109,9 @@ class TorchRecorder:
         with self.harmless(label), self.inside(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             file, dumping = self.new_file(".fx"), standalone("torch_dump")
-            dumping.dump(export(), file, callers or dumping.call_site(), has_data=has_data)
+            if libraries := dumping.libraries(program := export()):
+                options = {**options, "imports": ",".join(libraries)}
+            dumping.dump(program, file, callers or dumping.call_site(), has_data=has_data)
             self.log("graph", file=str(file), label=label, options=options, **more)
 
     def install(self) -> None:

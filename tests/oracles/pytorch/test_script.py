@@ -62,6 +62,12 @@ def test_no_script_holds_a_stored_weight_or_a_location(name):
     assert "train.py" not in text
 
 
+def test_a_library_is_imported_only_while_one_of_its_ops_is_left():
+    options, custom = {"imports": "vision.ops"}, POOL.replace("aten.", "vision.")
+    assert "import vision.ops" in script("turbine", custom, options).text()
+    assert "vision" not in script("turbine", POOL, options).text()
+
+
 def test_a_failure_of_the_lowering_needs_no_compiler():
     assert "iree" not in script("torch-mlir", only_lowers=True).text()
 
