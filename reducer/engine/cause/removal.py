@@ -230,9 +230,11 @@ class Remover:
             return removal
         other = Target.of([tried.outcome])
         if gap is Gap.BYPASS:
-            is_masked = any(e.is_masked and other.matches(e.trial.outcome) for e in earlier)
+            # It has no control of its own. A failure that two kinds of gap share is of neither.
+            is_masked = not any(other.matches(each.trial.outcome) for each in earlier)
         else:
-            gapped = guarded(PURPOSE, partial(likeness.severed, self.model.program, ops, gap.mode))
+            sever = partial(likeness.severed, self.model.program, ops, self.result, gap.mode)
+            gapped = guarded(PURPOSE, sever)
             is_masked = gapped is not None and other.matches(self.fate(gapped)[0].outcome)
         return replace(removal, is_masked=is_masked)
 

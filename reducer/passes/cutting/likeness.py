@@ -12,6 +12,7 @@ from reducer.dialects.regions import FLOWS, implied_ops
 from reducer.dialects.shapes.table import is_elementwise
 from reducer.dialects.structure import CALLS, counts, weighs
 from reducer.ir import Block, Graph, Op, Program, Value
+from reducer.ir.nodes import new_uid
 from reducer.ir.rewrite import replace_ops
 from reducer.passes.cutting.cut import PLAIN, cut, hole
 from reducer.passes.cutting.hints import way_in
@@ -126,12 +127,30 @@ def without_arguments(program: Program, origins: Collection[int]) -> Program | N
     return cut(program.with_root(replace_ops(program.root, changed)), mode=CutMode(constants=True))
 
 
-def severed(program: Program, ops: Collection[Op], mode: CutMode = PLAIN) -> Program | None:
-    """With the gap that taking out `ops` leaves, but with `ops` still there beside it."""
-    spliced = {}
-    for op in ops:
-        own = tuple(Value(value.type, attrs=value.attrs) for value in op.results)
-        spliced[op.uid] = [replace(op, results=own), hole(own, op.results)]
+def severed(
+    program: Program, ops: Collection[Op], result: Program, mode: CutMode = PLAIN
+) -> Program | None:
+    """With the gap that taking out `ops` leaves, but with `ops` still there beside it.
+
+    The bug may need their users too, so those of the kinds in `result` are copied along.
+    """
+    own = result.graph.derived(working_ops)
+    kinds, gone, spliced = set(map(known_as, own)), set(ops), {}
+    beside: dict[Value, tuple[Value, int]] = {}  # A value's copy, and how many ops lead to it.
+    for op in program.graph.ops:
+        depths = [beside[value][1] for value in op.operands if value in beside]
+        is_user = bool(depths) and min(depths) < len(own) and known_as(op) in kinds
+        if op not in gone and (op.regions or not is_user):
+            continue
+        results = tuple(Value(value.type, attrs=value.attrs) for value in op.results)
+        if op in gone:
+            spliced[op.uid] = [replace(op, results=results), hole(results, op.results)]
+        else:
+            operands = tuple(beside.get(value, (value,))[0] for value in op.operands)
+            copy = replace(op, operands=operands, results=results, uid=new_uid())
+            spliced[op.uid] = [copy, hole(results), op]
+        depth = 1 if op in gone else min(depths) + 1
+        beside |= {old: (new, depth) for old, new in zip(op.results, results, strict=True)}
     return cut(program.with_root(replace_ops(program.root, spliced)), mode=mode)
 
 

@@ -156,6 +156,12 @@ def test_a_blocker_that_stays_when_the_gap_is_closed_is_confirmed():
     assert (blocker.outcome.signature, blocker.is_confirmed) == (OTHER, True)
 
 
+def test_a_blocker_behind_a_bug_of_two_ops_is_not_taken_for_the_gaps():
+    program = load(chain(*COMMON, "sine", "abs", *COMMON, "sqrt"))
+    cause = reduced(program, lambda p: feeds(p, "sine", "abs") or (of(p, "sqrt") and OTHER))
+    assert cause.is_confirmed and cause.blocker.is_confirmed
+
+
 def test_a_wide_removal_does_not_hide_the_next_blocker():
     modes = [f"sine {{x.mode = {mode}}}" for mode in (1, 2, 3)]
     program = load(chain(*COMMON, *modes, *COMMON))
