@@ -120,7 +120,7 @@ def _headline(result: Result) -> Text:
 def _the_bug(result: Result, verbose: bool) -> Iterator[Section]:
     said = result.title or f"The program {findings.what_happens(result)}"
     lines = [said + findings.how_often(result)]
-    if verbose or not result.title:
+    if verbose or not (result.title or result.signature.kind in ("mismatch", "hang")):
         lines.append(_failure(result.signature, verbose))
     lines += result.sharing.get("remarks", ())
     if findings.is_tied(result):
