@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 import reducer
@@ -119,20 +120,36 @@ def test_a_later_diagnosis_rewrites_the_model(tmp_path):
     assert result.diagnosis["rewrites"][0]["places"] == 2 and (tmp_path / "out/fixed.mlir").exists()
 
 
+class OnnxStandin(Oracle):
+    name = "stand-in"
+
+    def run(self, file, limits):
+        text = file.read_text()
+        bugs = {
+            "no such Unsqueeze": "onnx.Unsqueeze" in text and "opset_version = 11" in text,
+            "bad cast": "ceil_mode = 1" in text,
+        }
+        message = next((message for message, is_there in bugs.items() if is_there), None)
+        return Outcome("failed", Signature("diagnostic", message)) if message else Outcome("passed")
+
+
 @pytest.mark.slow
-def test_an_old_onnx_model_comes_back_in_a_newer_opset(tmp_path):
+def test_an_onnx_model_comes_back_as_onnx(tmp_path):
+    """With IREE's real importer."""
     onnx = pytest.importorskip("onnx")
     pytest.importorskip("iree.compiler")
     model = onnx.parser.parse_model("""<ir_version: 6, opset_import: ["" : 11]>
-      net (float[2, 3] x) => (float[1, 2] y) <float[3] w = {1, 2, 3}> {
+      net (float[1, 5] x) => (float[1, 1, 3] y) {
         scaled = Mul(x, w)
-        summed = ReduceSum<axes = [1], keepdims = 0>(scaled)
-        y = Unsqueeze<axes = [0]>(summed)
+        row = Unsqueeze<axes = [0]>(scaled)
+        y = MaxPool<kernel_shape = [2], strides = [2], ceil_mode = 1>(row)
       }""")
-    onnx.save(model, tmp_path / "model.onnx")
-    flags = ["--iree-hal-target-backends=vmvx"]
-    result = reduced("iree", tmp_path / "out", tmp_path / "model.onnx", flags=flags)
-    assert [each["change"] for each in result.diagnosis["rewrites"]] == ["an upgrade to opset 17"]
-    assert result.diagnosis["fixed"]["cures_input"] and result.diagnosis["fixed"]["results_checked"]
+    weights = np.arange(5, dtype="float32")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0)
+    result = reduced(OnnxStandin(), tmp_path / "out", tmp_path / "m.onnx")
+    assert [each["name"] for each in result.diagnosis["rewrites"]] == ["upgrade", "explicit-pads"]
     fixed = onnx.load(tmp_path / "out/fixed.onnx")
+    onnx.checker.check_model(fixed, full_check=True)
     assert fixed.opset_import[0].version == 17 and fixed.graph.input == model.graph.input
+    assert (onnx.numpy_helper.to_array(fixed.graph.initializer[0]) == weights).all()
