@@ -67,18 +67,17 @@ def _import(model: Path, target: Path, toolchain: Path | None) -> None:
 class OnnxModel:
     file: Path
     toolchain: Path | None
+    may_have_links: bool = True
 
     def copy(self, folder: Path, stem: str) -> OnnxModel:
         """With its data, and with no links."""
-        return self._made("copy_without_links", folder, stem)
+        return self._made("copy_without_links", folder, stem) if self.may_have_links else self
 
     def upgrades(self, folder: Path, stem: str) -> Iterator[tuple[str, OnnxModel]]:
         own, newest = map(int, self._task("opsets").split()[-2:])
         for version in (each for each in OPSETS if own < each <= newest):
-            yield (
-                f"opset {version}",
-                self.copy(folder, stem)._made("to_opset", folder, stem, str(version)),
-            )
+            upgraded = self.copy(folder, stem)._made("to_opset", folder, stem, str(version))
+            yield f"opset {version}", upgraded
 
     def with_attributes(
         self, changes: Mapping[str, Sequence[Mapping[str, Any]]], folder: Path, stem: str
@@ -98,7 +97,7 @@ class OnnxModel:
     def _made(self, task: str, folder: Path, stem: str, *args: str) -> OnnxModel:
         target = Path(tempfile.mkdtemp(dir=folder), f"{stem}.onnx")
         self._task(task, str(target.absolute()), *args)
-        return replace(self, file=target)
+        return replace(self, file=target, may_have_links=False)
 
     def _task(self, name: str, *args: str) -> str:
         importer = find_program(IMPORTER, self.toolchain)

@@ -183,9 +183,11 @@ def _worded(move: Move, program: Program, pairs: list[tuple[Op, Op]]) -> str:
         for a, b in zip(_types(old), _types(new), strict=True):
             if a != b:
                 swaps.setdefault((a, b), f"{spell(b)} instead of {spell(a)} in {_name(old)}")
-    words = next(iter(swaps.values())) + ", and other shapes to match" * (len(swaps) > 1)
+    words = f"with {next(iter(swaps.values()))}"
+    if len(swaps) > 1:
+        words += ", and other shapes to match"
     losses = " and ".join(each for pair in reshaped for each in _losses(program, *pair))
-    return f"with {words}" + f", which leaves {losses}" * bool(losses)
+    return f"{words}, which leaves {losses}" if losses else words
 
 
 def _losses(program: Program, old: Op, new: Op) -> Iterator[str]:

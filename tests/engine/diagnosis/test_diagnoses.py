@@ -155,6 +155,21 @@ def test_a_near_miss_names_the_types_and_the_users_lines():
     assert "without stablehlo.cosine" in result.matters
 
 
+def test_that_a_bug_needs_two_elements_is_no_change_to_make():
+    result = reduced(Standin(lambda _, text: not any(f"<{n}x" in text for n in range(2, 17))))
+    assert "tensor<2xf32>" in result.text and result.diagnosis["changes"] == []
+
+
+def test_no_near_miss_hides_that_a_constant_lost_its_values():
+    model = """func.func @main() -> tensor<8xf32> {
+      %0 = stablehlo.constant dense<[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]> : tensor<8xf32>
+      %1 = stablehlo.abs %0 : tensor<8xf32>
+      return %1 : tensor<8xf32>
+    }"""
+    result = reducer.reduce(model, lambda file: all(w in file.read_text() for w in ("abs", "2.0")))
+    assert not [words for words in result.matters if "instead of" in words]
+
+
 def test_a_narrow_type_is_tried_one_step_wider():
     model = "func.func @main(%x: tensor<i4>) -> tensor<i4> {\n %0 = stablehlo.abs %x : tensor<i4>\n return %0 : tensor<i4>\n}"
     result = reducer.reduce(model, lambda file: all(w in file.read_text() for w in ("abs", "<i4>")))
