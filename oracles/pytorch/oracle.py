@@ -146,6 +146,8 @@ class RoutedOracle(Oracle):
             return f"It fails in PyTorch's own decompositions, before {route} lowers it."
         if self.party is Party.ROUTE and is_wrong:
             return f"{route} lowers it wrongly: {compiler} gives what that IR should give."
+        if self.party is Party.ROUTE and self.only_lowers:
+            return f"It fails in {route}'s lowering. Nothing that follows the lowering was tried."
         if self.party is Party.ROUTE:
             return f"It fails in {route}'s lowering, before any compiler sees it."
         if self.party is Party.EITHER:
@@ -167,8 +169,8 @@ class RoutedOracle(Oracle):
         if size <= HEAVY_WEIGHTS:
             return Preparation(form)
         self._toolchain.lifts = True
-        probe = self.run(file, Limits())
-        if probe.status != "failed":
+        probe = self.run(file, TASK_LIMITS)
+        if probe.status not in ("failed", "timeout"):
             self._toolchain.lifts = False
             return Preparation(form, calls=probe.calls)
         note = (

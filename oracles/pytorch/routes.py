@@ -24,6 +24,7 @@ OPTIONS = {
     "mutation": "torch-mlir's experimental_support_mutation.",
     "compile": "With `no`, the graph is only lowered.",
     "accuracy": "Whether torchax is in its accuracy mode.",
+    "jit": "With `no`, torchax may run the graph op by op.",
     "grad": "For torch.compile: no, forward (with gradients required) or backward (and taken).",
 }
 MODULES = re.compile(r"[\w.]+(?:,[\w.]+)*")
@@ -94,7 +95,7 @@ ROUTES = (
         "torchax",
         ("xla", "neuronx-cc"),
         Tracker("torchax", repository="google/torchax"),
-        {"accuracy": ("no", "yes")},
+        {"accuracy": ("no", "yes"), "jit": YES_OR_NO},
         device="jax",
         spellings=_FUNCTIONS,
     ),

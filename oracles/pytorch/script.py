@@ -187,11 +187,15 @@ class TorchScript:
                 yield f"{indent}model.{node.name} = model.{node.name}.to({self.route.device!r})"
 
     def _torchax(self) -> Iterator[str]:
-        yield from ("import torchax", "import torchax.interop")
+        yield "import torchax"
         if self.options["accuracy"] == "yes":
             yield "torchax.enable_accuracy_mode()"
         yield "with torchax.default_env():"
         yield from self._attributes_moved("    ")
+        if self.options["jit"] == "no":
+            yield '    got = model.to("jax")(*[x.to("jax") for x in args])'
+            return
+        yield "import torchax.interop"
         yield '    jitted = torchax.interop.JittableModule(model.to("jax"))'
         yield '    got = jitted(*[x.to("jax") for x in args])'
 

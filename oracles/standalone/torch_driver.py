@@ -22,6 +22,7 @@ import torch
 if TYPE_CHECKING:
     from . import torch_dump, torch_loading, torch_rewriting, torch_routes, torch_text
     from . import torch_workaround as workaround
+    from .torch_routes import NoVerdict
     from .torch_shapes import blank
 else:
     import torch_dump
@@ -30,6 +31,7 @@ else:
     import torch_routes
     import torch_text
     import torch_workaround as workaround
+    from torch_routes import NoVerdict
     from torch_shapes import blank
 
 NO_VERDICT = 3
@@ -37,10 +39,6 @@ RUNNING = "Compiled. Running the program."
 """Both as in execution.py."""
 NUDGES = 5
 NUDGE_STEPS = 2
-
-
-class NoVerdict(Exception):
-    """The trouble is neither the route's nor the compiler's."""
 
 
 def _cause(error: BaseException) -> str:

@@ -28,7 +28,9 @@ class NoRewrite(Exception):
 def _fits(rewrite: str, name: str) -> bool:
     if rewrite == "reshape":
         return bool(SHAPE_ONLY.match(name))
-    return bool(torch_workaround.decompositions([name]))
+    # Decomposing anything also replaces each op that works in place.
+    is_in_place = torch_workaround.op_named(name)._schema.is_mutable
+    return bool(is_in_place or torch_workaround.decompositions([name]))
 
 
 def _made_by(program: Any, lines: set[int]) -> list[str]:

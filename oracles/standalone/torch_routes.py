@@ -18,6 +18,10 @@ PHASE = "phase"
 Call = Callable[[Sequence[Any]], Any]
 
 
+class NoVerdict(Exception):
+    """The trouble is neither the route's nor the compiler's."""
+
+
 @dataclass(frozen=True)
 class RouteJob:
     model: Any
@@ -74,10 +78,15 @@ def _through_iree(module: Any, job: RouteJob) -> Call | None:
 
     if status := subprocess.call([*job.compiler, f"{LOWERED}.mlir", "-o", "module.vmfb"]):
         os._exit(status if status > 0 else 128 - status)
-    binary = Path("module.vmfb").read_bytes()
+    try:
+        main = runtime.load_vm_flatbuffer(
+            Path("module.vmfb").read_bytes(), driver="local-sync"
+        ).main
+    except (RuntimeError, ValueError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise NoVerdict(f"IREE's runtime does not load it for the CPU: {cause}") from None
 
     def call(args: Sequence[Any]) -> Any:
-        main = runtime.load_vm_flatbuffer(binary, driver="local-sync").main
         return [as_tensor(each.to_host()) for each in leaves(main(*map(as_numpy, args)))]
 
     return call
@@ -141,7 +150,14 @@ def torchax(job: RouteJob) -> Call | None:
     def forward(state: Any, args: Any) -> Any:
         return leaves(torch.func.functional_call(model, state, tuple(args)))
 
-    lowered = jax.jit(interop.jax_view(forward), keep_unused=True).lower(*held)
+    try:
+        lowered = jax.jit(interop.jax_view(forward), keep_unused=True).lower(*held)
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
+        if job.options.get("jit") != "no":
+            raise
+        # Its shapes depend on its data, which the script's own way of running it allows.
+        results = interop.jax_view(forward)(*held)
+        return lambda args: list(map(as_tensor, results))
     Path(f"{LOWERED}.mlir").write_text(lowered.as_text(), encoding="utf-8")
     enter("compile")
     if not job.builds:

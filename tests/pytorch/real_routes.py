@@ -76,6 +76,13 @@ def test_turbine_with_keywords_a_dynamic_batch_and_a_subprocess(tmp_path):
     assert result.source_lines[0].startswith(f"{SCRIPTS / 'turbine_diff.py'}:14")
 
 
+def test_turbine_gives_eagers_results(tmp_path):
+    healthy = EXAMPLE.read_text().replace("torch.diff(frames, dim=1)", "frames[:, :-1]")
+    (tmp_path / "healthy.py").write_text(healthy)
+    with pytest.raises(reducer.DoesNotFail, match=r"Recognizer compiles and runs .* are right"):
+        captured(tmp_path / "out", python(), tmp_path / "healthy.py", run=True)
+
+
 def test_a_saved_program(tmp_path):
     subprocess.run([python(), "-c", SAVE, EXAMPLE, tmp_path / "model.pt2"], check=True)
     flags = ["--iree-hal-target-backends=llvm-cpu"]

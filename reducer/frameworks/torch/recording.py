@@ -348,14 +348,17 @@ class TorchRecorder:
             if self.is_inside or torch.compiler.is_compiling():
                 return original(module, *args, **kwargs)
             with self.harmless(type(module).__name__):
-                self.module_called(module, args, kwargs, {})
+                self.module_called(module, args, kwargs, None)
             with self.inside():
                 return original(module, *args, **kwargs)
 
         if not {"torchax", "torch_xla"} <= self.installed:
             around(torch.nn.Module, "_call_impl", call)
 
-    def module_called(self, module: Any, args: Any, kwargs: Any, state: dict[str, Any]) -> None:
+    def module_called(
+        self, module: Any, args: Any, kwargs: Any, state: dict[str, Any] | None
+    ) -> None:
+        """`state` has the weights, if a wrapper that jits the module holds them."""
         tracing = standalone("torch_tracing")
         route, shapes = tracing.route_and_shapes((args, kwargs))
         key = id(module), shapes
@@ -365,11 +368,15 @@ class TorchRecorder:
         options, oracle = {"route": route}, "xla"
         if route == "torchax" and sys.modules["jax"].config.jax_enable_x64:
             options["accuracy"] = "yes"
+        if route == "torchax" and state is None and tracing.has_values((args, kwargs)):
+            options["jit"] = "no"
         if "libneuronxla" in sys.modules or os.environ.get("PJRT_DEVICE") == "NEURON":
             oracle = "neuronx-cc"
         # Reading a value off the device would compile whatever is pending there.
         has_data = self.runs and tracing.has_values((args, kwargs))
-        export = functools.partial(tracing.exported_call, module, args, kwargs, state, has_data)
+        export = functools.partial(
+            tracing.exported_call, module, args, kwargs, state or {}, has_data
+        )
         callers = standalone("torch_dump").call_site()
         record = functools.partial(
             self.graph, export, type(module).__name__, options, oracle=oracle, callers=callers
