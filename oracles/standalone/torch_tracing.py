@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
+GUARDS = ("aten._assert_scalar", "aten._assert_tensor_metadata", "aten.sym_constrain_range")
 OF_THIS_MACHINE = (
     "cache",
     "compile_threads",
@@ -137,7 +138,21 @@ def exported_from_dynamo(graph: Any, examples: list[Any]) -> Any:
     )
     with torch._guards.tracing(None), torch.utils._python_dispatch._disable_current_modes():
         dynamic = {"tensors": shapes} if any(shapes) else None
-        return torch.export.export(module, args, dynamic_shapes=dynamic, strict=False)
+        program = torch.export.export(module, args, dynamic_shapes=dynamic, strict=False)
+    return _without_guards(program)
+
+
+def _without_guards(program: Any) -> Any:
+    """Export adds checks of its assumptions. The route never saw them, and may not know them."""
+    numbers = (torch.SymInt, torch.SymBool, torch.SymFloat)
+    for module in program.graph_module.modules():
+        for node in reversed(module.graph.nodes) if hasattr(module, "graph") else ():
+            is_guard = str(node.target).startswith(GUARDS) or isinstance(
+                node.meta.get("val"), numbers
+            )
+            if is_guard and node.op == "call_function" and not node.users:
+                module.graph.erase_node(node)
+    return program
 
 
 def _route_of(value: Any) -> str:
@@ -190,7 +205,7 @@ def exported_call(
                         is_parameter = holder is child._parameters
                         holder[name] = torch.nn.Parameter(plain, False) if is_parameter else plain
         args, kwargs = pytree.tree_map(lambda each: _on_the_cpu(each, with_values), (args, kwargs))
-        return torch.export.export(module, args, kwargs, strict=False)
+        return _without_guards(torch.export.export(module, args, kwargs, strict=False))
     finally:
         for holder, name, tensor in replaced:
             holder[name] = tensor

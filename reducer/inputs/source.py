@@ -52,6 +52,8 @@ class Source:
     """Some constants were left out when it was printed, and so have made-up values."""
     past: PastRun | None = None
 
+    was_lowered: bool = False
+    """It is a graph, and the script got past the lowering. So a failure there is not the user's."""
     example: Path | None = None
     """Arguments that came with it, for --run without --inputs."""
 
@@ -109,7 +111,9 @@ class Source:
                 f"{self.label} {verb} {self.needs_consent}. If you trust where it comes from, name "
                 "that file itself, or add --allow-commands."
             )
-        words = (f"route={AUTOMATIC}", *self.settings.get("oracle_options", ()))
+        words = tuple(self.settings.get("oracle_options", ()))
+        if not any(str(word).startswith("route=") for word in (*words, *given.oracle_options)):
+            words += (f"route={AUTOMATIC}",)
         flags = self.flags if oracle == self.oracle else ()
         return replace(self, flags=flags, settings={**self.settings, "oracle_options": words})
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from oracles import Oracle, Outcome, Settings
 from oracles.errors import Unreadable
+from oracles.pytorch.oracle import Party, RoutedOracle
 from oracles.scratch import scratch_folder
 from reducer.digests import digest, file_digest
 from reducer.engine.compiling.context import Context
@@ -99,8 +100,8 @@ def open_case(
                 notes += differences
                 running.refuse_if_right(held, program, samples[-1])
                 held.require_failure(samples)
-                if source.form == "fx" and not alone and source.unlike_its_past(samples[-1], {}):
-                    raise DoesNotFail(f"The graph of {source.label} fails in another way.")
+                if isinstance(oracle, RoutedOracle):
+                    _require_the_scripts_failure(source, oracle, samples[-1], alone)
             except ReduceError as error:
                 # A graph that cannot be run again still leaves the IR that the compiler got.
                 has_fallback = source.form == "fx" and type(error) is ReduceError
@@ -119,6 +120,16 @@ def open_case(
     shown = [f"- {reason}" for reason in reasons[:SHOWN_REASONS]]
     shown += ["- ..."] * (len(reasons) > SHOWN_REASONS)
     raise kind("\n".join([f"None of the {len(sources)} programs fails:", *shown]), outcomes)
+
+
+def _require_the_scripts_failure(
+    source: Source, oracle: RoutedOracle, outcome: Outcome, alone: bool
+) -> None:
+    """A graph is not quite what the script ran. The IR that follows it among the sources is."""
+    is_too_early = source.was_lowered and oracle.party in (Party.PYTORCH, Party.ROUTE)
+    if is_too_early or (not alone and source.unlike_its_past(outcome, {})):
+        said = outcome.signature.exact if outcome.signature else outcome.status
+        raise DoesNotFail(f"The graph of {source.label} fails, but not as the script did: {said}")
 
 
 def _policy(options: Options) -> RunPolicy:

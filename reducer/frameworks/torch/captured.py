@@ -115,15 +115,17 @@ def _trouble(last: Event) -> str:
 
 def _sources(journey: Journey, runs: bool) -> Iterator[Source]:
     graph = journey.graph if journey.graph and journey.graph.file else None
-    if graph and not journey.compiles and not journey.is_lowered:
-        only_lowers = ORACLES[graph.options["route"]] == "iree" and not runs
-        yield _graph_source(graph, graph.flags, {"compile": "no"} if only_lowers else {})
+    if graph and ORACLES[graph.options["route"]] != "iree":
+        yield replace(_graph_source(graph, graph.flags, {}), was_lowered=journey.is_lowered)
+        graph = None
+    elif graph and not journey.is_lowered:
+        yield _graph_source(graph, (), {} if runs else {"compile": "no"})
     for compile in reversed(journey.compiles):
         flags = iree_flags(compile.words, compile.cwd)
         if graph:
             errors = signatures_of(compile.why, 1, None) if compile.why else []
             past = PastRun("The script's output", errors[0]) if errors else None
-            yield replace(_graph_source(graph, flags, {}), past=past)
+            yield replace(_graph_source(graph, flags, {}), past=past, was_lowered=True)
         if compile.piped:
             yield _ir_source(compile, flags, journey.graph)
 

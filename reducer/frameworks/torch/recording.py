@@ -330,13 +330,23 @@ class TorchRecorder:
 
     # Routes that export nothing
 
+    @contextlib.contextmanager
+    def calling(self, record: Callable[[], bool]) -> Iterator[None]:
+        is_recorded = False
+        with self.harmless("a module on a device"):
+            is_recorded = record()
+        with self.inside():
+            yield
+        if is_recorded:
+            self.log("lowered")
+
     def hook_jittable(self, interop: Any) -> None:
+        def of_jittable(jittable: Any, method: str, args: Any, kwargs: Any) -> bool:
+            state = {**jittable.params, **jittable.buffers}
+            return method == "forward" and self.module_called(jittable._model, args, kwargs, state)
+
         def call(original: Any, jittable: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-            if method == "forward":
-                with self.harmless("a JittableModule"):
-                    state = {**jittable.params, **jittable.buffers}
-                    self.module_called(jittable._model, args, kwargs, state)
-            with self.inside():
+            with self.calling(lambda: of_jittable(jittable, method, args, kwargs)):
                 return original(jittable, method, *args, **kwargs)
 
         around(interop.JittableModule, "jittable_call", call)
@@ -347,9 +357,7 @@ class TorchRecorder:
         def call(original: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
             if self.is_inside or torch.compiler.is_compiling():
                 return original(module, *args, **kwargs)
-            with self.harmless(type(module).__name__):
-                self.module_called(module, args, kwargs, None)
-            with self.inside():
+            with self.calling(lambda: self.module_called(module, args, kwargs, None)):
                 return original(module, *args, **kwargs)
 
         if not {"torchax", "torch_xla"} <= self.installed:
@@ -357,13 +365,13 @@ class TorchRecorder:
 
     def module_called(
         self, module: Any, args: Any, kwargs: Any, state: dict[str, Any] | None
-    ) -> None:
-        """`state` has the weights, if a wrapper that jits the module holds them."""
+    ) -> bool:
+        """Returns whether it is new. `state` has the weights, if a wrapper that jits holds them."""
         tracing = standalone("torch_tracing")
         route, shapes = tracing.route_and_shapes((args, kwargs))
         key = id(module), shapes
         if self.is_inside or not route or key in self.calls or len(self.calls) >= MOST_CALLS:
-            return
+            return False
         self.calls.add(key)
         options, oracle = {"route": route}, "xla"
         if route == "torchax" and sys.modules["jax"].config.jax_enable_x64:
@@ -385,6 +393,7 @@ class TorchRecorder:
         thread = threading.Thread(target=record, kwargs={"has_data": has_data})
         thread.start()
         thread.join()
+        return True
 
 
 _recorders: list[TorchRecorder] = []

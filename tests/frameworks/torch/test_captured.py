@@ -49,6 +49,11 @@ def test_a_script_that_dies_in_the_lowering_is_only_lowered(after):
     assert source.settings["oracle_options"] == ("route=torch-mlir", "compile=no")
 
 
+def test_a_module_whose_call_returned_is_known_to_lower(after):
+    assert after(graph("torchax"), LOWERED).suspected[0].was_lowered
+    assert not after(graph("torchax")).suspected[0].was_lowered
+
+
 def test_a_model_that_compiled_is_tried_only_under_run(after):
     events = (graph("turbine"), LOWERED, COMPILE, {"event": "compiled"})
     assert not after(*events).suspected
