@@ -49,13 +49,19 @@ class Window:
 
 def _distinct(outline: Outline, small: float) -> Iterator[Window]:
     """One op of each kind and surroundings. They hold even a bug whose ops lie far apart."""
-    for depth, exact, odds in ((NEAR, False, Odds.LIKELY), (FAR, True, Odds.EVEN)):
+
+    def sample(depth: int, exact: bool = False) -> set[Op] | None:
         pieces = outline.with_sources(outline.firsts(depth, exact), depth)
-        if outline.share(pieces) > LARGEST_SHARE:
-            return
-        yield Window("distinct ops", pieces, odds)
-        if outline.whole <= small:  # A second guess would not save the call that it costs.
-            return
+        return pieces if outline.share(pieces) <= LARGEST_SHARE else None
+
+    is_dear = outline.whole > small  # Otherwise a second guess would not save the call it costs.
+    if near := sample(NEAR):
+        yield Window("distinct ops", near, Odds.LIKELY)
+        second = sample(FAR, exact=True) if is_dear else None
+    else:
+        second = sample(depth=1) if is_dear else None
+    if second:
+        yield Window("distinct ops", second, Odds.EVEN)
 
 
 def _stretches(outline: Outline, small: float) -> Iterator[Window]:
@@ -71,14 +77,6 @@ def _stretches(outline: Outline, small: float) -> Iterator[Window]:
     for news, pieces in found:
         yield Window("windows", pieces, news / left)
         left -= news
-
-
-def _shallow(outline: Outline) -> Iterator[Window]:
-    """For a model that repeats little, once no stretch has shown the bug."""
-    if outline.share(outline.with_sources(outline.firsts(NEAR), NEAR)) > LARGEST_SHARE:
-        pieces = outline.with_sources(outline.firsts(1), 1)
-        if outline.share(pieces) <= LARGEST_SHARE:
-            yield Window("distinct ops", pieces, Odds.EVEN)
 
 
 def _is_large(outline: Outline, small: float) -> bool:
@@ -158,8 +156,6 @@ def _first(small: float, program: Program, has_layers: bool = True) -> SmallFirs
             yield from _distinct(outline, small)
         if _is_large(outline, small):
             yield from _stretches(outline, small)
-            if has_layers:
-                yield from _shallow(outline)
 
     return SmallFirst(small, program, guarded("windows", lambda: tuple(windows())) or ())
 
