@@ -11,7 +11,7 @@ from typing import Any
 import oracles
 from oracles import Oracle, Settings, SetupError
 from reducer.engine.cause.removal import Model
-from reducer.engine.cause.tie import Basis, Cause, tie
+from reducer.engine.cause.tie import Basis, Cause, early_controls, tie
 from reducer.engine.compiling import limits
 from reducer.engine.compiling.context import Context
 from reducer.engine.diagnosis import schedule
@@ -57,8 +57,9 @@ def cause_of(state: State, context: Context) -> Cause:
     gate = whole_gate(start.gate, found.gate.target)
     model = Model(start.program, gate, case.program, start.suspects, case.options.all_blockers)
     with with_reserve(state, context):
-        model = replace(model, cure=first_cure((case, gate), found, context))
-        return tie(found, model, context, on_retry)
+        with context.runner.ahead(early_controls, found, model, context):
+            cure = first_cure((case, gate), found, context)
+        return tie(found, replace(model, cure=cure), context, on_retry)
 
 
 def findings_of(state: State, context: Context) -> tuple[Finding, ...]:

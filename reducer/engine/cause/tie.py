@@ -108,6 +108,11 @@ def tie(found: Found, model: Model, context: Context, on_retry: Callable[[Cause]
     return cause
 
 
+def early_controls(found: Found, model: Model, context: Context) -> None:
+    """Runs those that need no answer from the model, so that `tie` finds them on record."""
+    _Tying(found, model, context, None).early_controls()
+
+
 def _fresh_gate(model: Model, found: Found) -> OracleGate:
     return replace(found.gate.under(found.gate.build), outcome=model.gate.outcome)
 
@@ -127,7 +132,7 @@ class _Tying:
         if self.model.cure and (cause := self._by_rewrite(self.model.cure)):
             return cause
         # The controls that need no answer from the model run while its compile does.
-        with self.context.runner.ahead(self._early_controls):
+        with self.context.runner.ahead(self.early_controls):
             own = self._remover.narrowest()
             if own and own.cures:
                 return self._controlled(own)
@@ -154,7 +159,7 @@ class _Tying:
             return None
         return Cause(self.found, Basis.REWRITTEN, rewrite=cure, is_far=self._is_far())
 
-    def _early_controls(self) -> None:
+    def early_controls(self) -> None:
         self._is_far()
         if key := self._key():
             controls.suspect_cut(self.found.program, key, self.model.program, self.found.gate)
