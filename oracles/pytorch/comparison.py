@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from oracles.standalone import arrays
 from oracles.standalone.mismatch import Expectation
 
 REFERENCE = "eager PyTorch"
+USUAL_TOLERANCE = 1e-5
+"""That of `torch.testing`. A script with a tighter one might still fail once the bug is fixed."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Compared:
     outcome: Outcome
     tolerance: float = 0.0
     """For a wrong result: an error that rounding does not explain, and that its worst exceeds."""
+    is_right: Callable[[Sequence[Any]], bool] = lambda results: True
+    """Whether other results agree with eager's in the elements that are wrong."""
 
 
 def results_in(folder: Path, name: str) -> list[Any] | None:
@@ -48,12 +53,12 @@ def compared(folder: Path, finished: Finished, tolerances: Mapping[str, float]) 
         return Compared(replace(passed, compared=count, uncompared=rest))
     report = expectation.report(difference)
     outcome = outcome_of(replace(finished, status=1, signal=None, output=report))
-    allowed = np.broadcast_to(
-        expectation.results[difference.result].allowed, want[difference.result].shape
-    )
-    errors = difference.errors
-    worst = float(np.nan_to_num(allowed.flat[np.argmax(errors)])) if errors is not None else 0.0
-    return Compared(replace(outcome, compared=count, uncompared=rest), worst)
+    allowed = np.asarray(expectation.results[difference.result].allowed, float)
+    tolerance = max(allowed[np.isfinite(allowed)].max(initial=0), USUAL_TOLERANCE)
+    if difference.errors is not None:
+        tolerance = min(tolerance, difference.errors.max() / 2)
+    outcome = replace(outcome, compared=count, uncompared=rest)
+    return Compared(outcome, float(tolerance), partial(expectation.is_backed, difference))
 
 
 def _as_type(array: Any, dtype: Any) -> Any:

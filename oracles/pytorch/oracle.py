@@ -135,7 +135,10 @@ class RoutedOracle(Oracle):
     def tracker(self) -> Tracker:  # type: ignore[override]
         if self.party is Party.PYTORCH:
             return routes.PYTORCH
-        is_the_compilers = self._compiler and self.party is not Party.ROUTE
+        # IREE holds the conversion of torch's ops too, so a wrong result is most likely its own.
+        is_the_compilers = self.party is Party.COMPILER or (
+            self.party is Party.EITHER and self.name == "iree"
+        )
         return self._compiler.tracker if self._compiler and is_the_compilers else self.route.tracker
 
     def whose_failure(self) -> str:
@@ -336,9 +339,13 @@ class RoutedOracle(Oracle):
             return found.outcome, Blamed(party, found.tolerance)
         # The compiler's own oracle holds it against an evaluator of the very IR.
         (folder / "lowered.npz").rename(folder / INPUTS_FILE)
-        alone = self._compile(self._compiler, folder / "lowered.mlir", replace(limits, cold=False))
-        if alone.status == "passed" and alone.compared:
-            party = Party.ROUTE
+        lowered, warm = folder / "lowered.mlir", replace(limits, cold=False)
+        alone = self._compile(self._compiler, lowered, warm)
+        calls = 1 + alone.calls
+        if alone.status == "passed":
+            meant, runs = self._compiler.evaluate(lowered, warm)
+            calls += runs
+            party = Party.ROUTE if meant is not None and not found.is_right(meant) else party
         elif alone.signature and alone.signature.kind == "mismatch" and not alone.signature.weak:
             party = Party.COMPILER
-        return replace(found.outcome, calls=1 + alone.calls), Blamed(party, found.tolerance)
+        return replace(found.outcome, calls=calls), Blamed(party, found.tolerance)

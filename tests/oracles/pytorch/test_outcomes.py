@@ -20,7 +20,9 @@ def outcome(folder, got, **variations):
 def test_a_wrong_result_is_held_against_eager(tmp_path):
     found = outcome(tmp_path, WANT * [1, 1.5, 1])
     assert found.outcome.signature.exact == "mismatch | results differ from eager PyTorch"
-    assert 0 < found.tolerance < 0.125
+    assert 1e-5 <= found.tolerance < 0.125
+    assert found.is_right([WANT])
+    assert not found.is_right([WANT * np.nan])
 
 
 def test_another_width_is_no_wrong_result(tmp_path):
