@@ -35,8 +35,6 @@ GLOBAL_LOADS = frozenset(
 LISTS = frozenset({"torch.prim.ListConstruct"})
 CONCATENATIONS = dict.fromkeys(xla("concatenate"), "dimension") | {"tensor.concat": "dim"}
 """Each with the field that holds its axis."""
-REDUCTIONS = {name: name.removesuffix("reduce") + "reshape" for name in xla("reduce")}
-"""Each with the op that does as much, if every result is made of one element."""
 REARRANGING = named("tt", "splat broadcast expand_dims reshape trans") | {"ttg.convert_layout"}
 """They only move or repeat the elements of their one operand."""
 REGROUPINGS = named("tensor", "collapse_shape expand_shape")

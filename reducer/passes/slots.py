@@ -68,7 +68,7 @@ def _narrow_body(body: Block, index: int, slot: Slot, unwrap: bool) -> Block:
     return Block(arguments, (*start, *body.ops, *end), terminator, body.label)
 
 
-def own_callees(program: Program, op: Op) -> Program:
+def _own_callees(program: Program, op: Op) -> Program:
     """With copies of the callees that `op` shares with other ops."""
     graph, changes = program.graph, {}
     for callee in graph.callees(op):
@@ -90,7 +90,7 @@ def own_callees(program: Program, op: Op) -> Program:
 
 
 def _drop(program: Program, op: Op, lanes: bool, index: int) -> Program | None:
-    program = own_callees(program, op)
+    program = _own_callees(program, op)
     graph = program.graph
     op = graph.op_by_uid[op.uid]
     found, bodies = droppable(graph, op, lanes), graph.bodies(op)

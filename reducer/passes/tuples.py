@@ -52,32 +52,6 @@ def element_reads(value: Value) -> list[Op]:
     ]
 
 
-def replaced_element(value: Value, element: int | None, new: Value) -> tuple[list[Op], Value]:
-    """Ops that make `value` with `new` as one element, or as all of it, and what they make."""
-    if element is None:
-        return [], new
-    reads = element_reads(value)
-    parts = tuple(new if i == element else op.results[0] for i, op in enumerate(reads))
-    whole = Value(Type("tuple", parts=tuple(each.type for each in parts)))
-    return [*reads, Op("hlo.tuple", parts, (whole,))], whole
-
-
-def retyped_definition(
-    value: Value, element: int | None, type: Type
-) -> tuple[Value, list[Op], Value]:
-    """A value to define instead of `value`, with `type` as one element or as all of it; ops that
-    make `value` of it, around a hole; and the part that has `type`."""
-    if element is None:
-        new = Value(type)
-        return new, [hole(results=[value])], new
-    parts = tuple(type if i == element else part for i, part in enumerate(value.type.parts))
-    new, missing = Value(Type("tuple", parts=parts)), Value(value.type.parts[element])
-    reads = element_reads(new)
-    old = tuple(missing if i == element else op.results[0] for i, op in enumerate(reads))
-    ops = [*reads, hole(results=[missing]), Op("hlo.tuple", old, (value,))]
-    return new, ops, reads[element].results[0]
-
-
 def narrow_use(value: Value, element: int, unwrap: bool) -> tuple[list[Op], Value]:
     """Ops that make the tuple `value` without one element, and what they make."""
     reads = element_reads(value)

@@ -1,10 +1,9 @@
-"""Constants in loops, what they carry, and reductions over one element."""
+"""Constants in loops."""
 
 import pytest
 
-from reducer.engine.search.order import is_smaller
-from reducer.passes import carried, constants, reductions
-from tests.programs import exported, first, kinds, load, results, verified
+from reducer.passes import constants
+from tests.programs import exported, kinds, load, results, verified
 
 LOOP = """
 func.func @main(%x: tensor<1x4xf32>) -> tensor<1x4xf32> {
@@ -23,14 +22,6 @@ func.func @main(%x: tensor<1x4xf32>) -> tensor<1x4xf32> {
   return %0#1 : tensor<1x4xf32>
 }
 """
-REDUCTION = """
-func.func @main(%x: tensor<3x{0}xf32>) -> tensor<3xf32> {{
-  %zero = stablehlo.constant dense<0.0> : tensor<f32>
-  %0 = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [1]
-    : (tensor<3x{0}xf32>, tensor<f32>) -> tensor<3xf32>
-  return %0 : tensor<3xf32>
-}}
-"""
 
 
 @pytest.fixture(params=["mlir", "hlo"])
@@ -43,20 +34,3 @@ def test_a_condition_on_a_counter_becomes_true_or_false(either):
     assert all("sine" in kinds(each) for each in found)
     texts = [verified(each) for each in found if "compare" not in kinds(each)]
     assert [("true" in text, "false" in text) for text in texts] == [(True, False), (False, True)]
-
-
-def test_a_loop_carries_the_rank_that_its_body_computes_with(either):
-    program = either(LOOP)
-    (candidate,) = results(carried.carry_other_types, program)
-    verified(candidate)
-    assert is_smaller(candidate, program)
-    assert "reshape" not in kinds(candidate)
-    leaves = (leaf for value in first(candidate, "while").results for leaf in value.type.leaves())
-    assert (4,) in [leaf.dims for leaf in leaves]
-
-
-def test_a_reduction_over_one_element_is_a_reshape(either):
-    (candidate,) = results(reductions.drop_unit_reductions, either(REDUCTION.format(1)))
-    verified(candidate)
-    assert kinds(candidate) == ["reshape"]
-    assert results(reductions.drop_unit_reductions, either(REDUCTION.format(2))) == []

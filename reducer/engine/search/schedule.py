@@ -20,7 +20,6 @@ from reducer.passes import (
     blocks,
     bodies,
     branches,
-    carried,
     concatenations,
     constants,
     conversions,
@@ -33,7 +32,6 @@ from reducer.passes import (
     mapped_inputs,
     merge,
     operands,
-    reductions,
     reuse,
     scalars,
     scrub,
@@ -168,7 +166,6 @@ def fine(known: Container[Hashable], exhaustive: bool = False) -> Search:
             singly(interface.drop_stores),
             singly(delete.delete_ops),
             singly(hoist.lift_control_flow),
-            singly(carried.carry_other_types),
             singly(slots.drop_lanes),
             singly(scalars.scalarize_kernels),
             singly(conversions.drop_conversions),
@@ -179,7 +176,6 @@ def fine(known: Container[Hashable], exhaustive: bool = False) -> Search:
             singly(reuse.reuse_values),
             singly(hoist.lift_bodies),
             singly(constants.fold_to_constants),
-            singly(reductions.drop_unit_reductions),
             singly(concatenations.shorten_concatenations, exhaustive=False),
         ]
     )
