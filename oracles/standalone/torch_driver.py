@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from . import torch_workaround as workaround
     from .torch_routes import NoVerdict
     from .torch_shapes import blank
+    from .torch_tracing import whole_stacks
 else:
     import torch_dump
     import torch_loading
@@ -33,6 +34,7 @@ else:
     import torch_workaround as workaround
     from torch_routes import NoVerdict
     from torch_shapes import blank
+    from torch_tracing import whole_stacks
 
 NO_VERDICT = 3
 RUNNING = "Compiled. Running the program."
@@ -86,7 +88,8 @@ class LoadedGraph:
 
     def exported(self) -> Any:
         try:
-            return torch_loading.exported(self.model, self.args, self.graph)
+            with whole_stacks():  # The ops of inner functions are known by their lines too.
+                return torch_loading.exported(self.model, self.args, self.graph)
         except Exception as error:
             raise NoVerdict(f"Its graph cannot be exported again: {_cause(error)}") from None
 

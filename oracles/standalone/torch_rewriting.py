@@ -14,7 +14,7 @@ else:
     import torch_text
     import torch_workaround
 
-MODEL_LINE = re.compile(r'model\.py", line (\d+), in forward')
+MODEL_LINE = re.compile(r'model\.py", line (\d+)')
 SHAPE_ONLY = re.compile(
     r"aten\.(?:squeeze|unsqueeze|flatten|unflatten|ravel|(?:view|reshape)_as)\."
 )

@@ -13,6 +13,7 @@ import pytest
 
 import reducer
 from reducer.errors import InputError
+from reducer.formats.fx import workaround
 from tests.programs import REPOSITORY
 from tests.standins.neuron_environment import PROTO_ONLY, install_standin, old_python  # noqa: F401
 
@@ -147,3 +148,7 @@ def test_torch_xla_to_the_standin_for_neuronx_cc(tmp_path, old_python):  # noqa:
     assert "aten.mul" in read(out, "torch_repro.py")
     assert "needs a device" in read(out, "report.md")
     assert "route=torch_xla" in json.loads(read(out, "repro.json"))["settings"]["oracle_options"]
+
+
+def test_the_rewrites_keep_results():
+    subprocess.run([python(), SCRIPTS / "rewrites_keep_results.py", workaround.SOURCE], check=True)
