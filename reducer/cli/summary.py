@@ -149,10 +149,10 @@ def _rewrite(result: Result, folder: Path) -> Iterator[Section]:
     lines = []
     for each in result.diagnosis["rewrites"]:
         lines.append(f"With {each['change']}")
-        shown = each["at"][:SHOWN_REWRITE_LINES]
-        lines += [f"  at {_from_here(line.splitlines()[0])}" for line in shown]
-        if len(shown) < len(each["at"]):
-            lines.append(f"  and {count(len(each['at']) - len(shown), 'more line')} in result.json")
+        places = list(dict.fromkeys(stack.splitlines()[0] for stack in each["at"]))
+        lines += [f"  at {_from_here(place)}" for place in places[:SHOWN_REWRITE_LINES]]
+        if others := places[SHOWN_REWRITE_LINES:]:
+            lines.append(f"  and {count(len(others), 'more line')} in result.json")
         if each["jax"]:
             lines.append(f"  In JAX (not tried on your script): {each['jax']}")
     lines += [offered.proof, argument(folder / offered.file), result.diagnosis["fixed"]["line"]]

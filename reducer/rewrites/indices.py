@@ -10,6 +10,7 @@ from reducer.rewrites.emitter import Emitter, shape, with_extent, xla_rewrite
 
 NARROW_INDEX = re.compile(r"u?i(?:[248]|16)")
 WORDS = "the indices of {op} clamped beforehand"
+# JAX counts a negative index from the end, so what it is told to write bounds only the other side.
 
 
 def _wide(emit: Emitter, index: Value) -> Value:
@@ -20,7 +21,7 @@ def _wide(emit: Emitter, index: Value) -> Value:
 @xla_rewrite(
     xla("dynamic_slice dynamic_update_slice"),
     WORDS,
-    jax="start = jnp.clip(start.astype(jnp.int32), 0, length - size)",
+    jax="start = jnp.minimum(start.astype(jnp.int32), length - size)",
 )
 def clamped_starts(emit: Emitter) -> Value | None:
     count = 1 if emit.kind == "dynamic_slice" else 2
@@ -35,7 +36,11 @@ def clamped_starts(emit: Emitter) -> Value | None:
     return emit.again([*arrays, *clamped])
 
 
-@xla_rewrite(xla("gather"), WORDS, jax="index = jnp.clip(index.astype(jnp.int32), 0, length - 1)")
+@xla_rewrite(
+    xla("gather"),
+    WORDS,
+    jax="index = jnp.minimum(index.astype(jnp.int32), length - 1), unless the mode is 'fill'",
+)
 def clamped_indices(emit: Emitter) -> Value | None:
     table, indices = emit.op.operands
     axes, axis = emit.fields.get("start_index_map", ()), emit.fields.get("index_vector_dim", 0)

@@ -69,7 +69,7 @@ def changes(inquiry: Inquiry) -> Changes | None:
                 by_uid = edited.graph.op_by_uid
                 pairs = [(op, by_uid[uid]) for uid, op in _computing_ops(best).items()]
                 words = _worded(move, best, pairs)
-            tells = bool(pairs) and _tells(move, best, pairs)
+            tells = bool(pairs) and _tells(move, best, pairs) and not _sets_data(best, edited)
             is_full = len(found) >= MOST_CHANGES if tells else len(others) >= MOST_OTHERS
             if is_full or words in others:
                 continue
@@ -93,6 +93,16 @@ def _loses_data(program: Program, edited: Program) -> bool:
             if before and after and (before != after or not before.splat):
                 return True
     return False
+
+
+def _sets_data(program: Program, edited: Program) -> bool:
+    """A model's constants are not the user's to choose."""
+    graph = edited.graph
+    pairs = ((op, graph.op_by_uid.get(op.uid)) for op in filter(is_constant, program.graph.ops))
+    return any(
+        new and _types(new) == _types(old) and new.attrs.text != old.attrs.text
+        for old, new in pairs
+    )
 
 
 def _tells(move: Move, program: Program, pairs: list[tuple[Op, Op]]) -> bool:
