@@ -7,6 +7,7 @@ is tuned on these, and the real failures are kept for checking.
 from __future__ import annotations
 
 import argparse
+import gc
 import random
 import statistics
 from collections import Counter, defaultdict
@@ -28,8 +29,6 @@ from reducer.passes.cutting.likeness import neighbours, role, working_ops
 
 MODELS = (
     "xla-gpu-scatter-layout",
-    "xla-crop-window-abort",
-    "xla-wrong-dot-reduce",
     "iree-vit-train-reduction",
     "iree-convnet-hang",
     "iree-moe-sigfpe",
@@ -172,7 +171,7 @@ def report(rows: dict[str, list[Figures]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1, help="bugs of each kind in each model")
-    parser.add_argument("--models", nargs="+", default=MODELS, choices=MODELS)
+    parser.add_argument("--models", nargs="+", default=MODELS, help="of examples/corpus")
     parser.add_argument("--jobs", type=int, nargs="*", default=[1, 4, 16, 64])
     arguments = parser.parse_args()
     planted = [
@@ -181,6 +180,7 @@ def main() -> None:
         for seed in range(arguments.seeds)
         for bug in bugs(program, random.Random(f"{name} {seed}"))
     ]
+    gc.freeze()  # Collecting would walk the models over and over.
     for jobs, is_slow in [(1, False), *((jobs, True) for jobs in arguments.jobs)]:
         print(f"A {'slow' if is_slow else 'fast'} compiler, with --jobs {jobs}\n")
         rows: dict[str, list[Figures]] = defaultdict(list)
