@@ -88,3 +88,12 @@ def test_tensors_can_become_scalars(kernel, legal):
 def test_a_value_gives_way_to_another_of_its_type(kernel, legal):
     found = [legal(each) for each in results(reuse.reuse_values, kernel)]
     assert any("dot" in kinds(each) and "load" not in kinds(each) for each in found)
+
+
+def test_one_op_stands_in_for_all_arguments_of_a_type(kernel, legal):
+    alone = cut(kernel, [op for op in first(kernel, "for").blocks[0].ops if op.name != "tt.dot"])
+    found = [legal(each) for each in results(reuse.share_stand_ins, alone)]
+    assert found
+    for each in found:
+        assert "dot" in kinds(each)
+        assert kinds(each).count("splat") < kinds(alone).count("splat")

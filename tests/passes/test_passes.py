@@ -138,6 +138,26 @@ def test_equal_constants_and_arguments_merge():
     assert first(merged, "add").operands[0] is first(merged, "multiply").operands[0]
 
 
+def test_ops_on_arguments_of_one_type_merge_before_constants_do():
+    body = (
+        f"%a = stablehlo.sine %x : {T}\n%b = stablehlo.sine %y : {T}\n"
+        f"%r = stablehlo.add %a, %b : {T}"
+    )
+    (merged,) = proposed(merge.merge_equal_tensors, load(function(body, f"%x: {T}, %y: {T}")))
+    assert kinds(merged) == ["sine", "add"]
+    assert results(merge.merge_equal_tensors, load(TWINS)) == []
+
+
+def test_dropping_all_results_together_leaves_one_of_each_op():
+    program = load(
+        f"func.func @main(%x: {T}) -> ({T}, {T}, {T}) {{\n%r = stablehlo.sine %x : {T}\n"
+        f"return %r, %r, %r : {T}, {T}, {T}\n}}"
+    )
+    for edit in list(interface.drop_results(program)):
+        program = edit.apply(program) or program
+    assert program.graph.entries[0].blocks[0].yielded == first(program, "sine").results
+
+
 def test_a_regrouping_goes_with_the_last_axis_that_it_removes():
     wide, flat = "tensor<1x?xf32>", "tensor<?xf32>"
     source = function(
