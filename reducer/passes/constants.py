@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from reducer.dialects.constants import computes, holds_weights, is_constant, is_setting
 from reducer.dialects.memory import has_effects
@@ -116,13 +117,39 @@ def _varying(program: Program) -> set[Value]:
     return found
 
 
+def _alone_varies(program: Program, op: Op, varying: set[Value]) -> bool:
+    """Whether several ops compute it, only for an op whose other operands are constants."""
+    graph = program.graph
+    users = graph.users.get(op.results[0], ())
+    if len(users) != 1 or not computes(users[0]) or len(feeders(graph, op)) <= 2:
+        return False
+    others = [value for value in users[0].operands if value not in op.results]
+    return bool(others) and varying.isdisjoint(others)
+
+
+def _numbers_for(program: Program, op: Op) -> list[Any]:
+    """Only a condition is as likely to be needed false as true. A factor of 1 is folded away."""
+    if op.results[0].type.element == "i1":
+        return [1, 0]
+    is_broadcast = len(op.operands) == 1 and not op.operands[0].type.dims
+    source = program.graph.producer.get(op.operands[0]) if is_broadcast else None
+    literal = program.codec.literal(source) if source and is_constant(source) else None
+    if literal and literal.number not in (None, 0, 1) and op.results[0].type.dims:
+        return [1, literal.number]
+    return [1]
+
+
 def fold_to_constants(program: Program) -> Iterator[Edit]:
-    """Put a constant in the place of ops that depend on no argument, for bugs that need one."""
+    """Put a constant in the place of ops that depend on no argument, for bugs that need one.
+
+    A bug in the folding of constants may also stay where the last varying operand becomes one.
+    """
     graph = program.graph
     varying = _varying(program)
     for op in reversed(graph.ops):
-        if graph.is_used(op) and computes(op) and varying.isdisjoint(op.results):
-            # Only a condition is as likely to be needed false as true.
-            for number in (1, 0) if op.results[0].type.element == "i1" else (1,):
+        if not (graph.is_used(op) and computes(op)):
+            continue
+        if varying.isdisjoint(op.results) or _alone_varies(program, op, varying):
+            for number in _numbers_for(program, op):
                 description = f"with a constant {number} in place of {known_as(op)}"
                 yield edit_op(op, description, _fold, number)

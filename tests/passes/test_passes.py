@@ -287,3 +287,20 @@ def test_an_input_that_a_linalg_body_does_not_read_goes():
     )
     (found,) = proposed(mapped_inputs.drop_unread_inputs, load(source, iree=True), iree=True)
     assert len(first(found, "generic").operands) == 2
+
+
+def test_a_fold_keeps_a_factor_and_takes_the_last_operand_that_varies():
+    program = load("""func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+      %0 = stablehlo.abs %x : tensor<2xf32>
+      %1 = stablehlo.sine %0 : tensor<2xf32>
+      %2 = stablehlo.negate %1 : tensor<2xf32>
+      %half = stablehlo.constant dense<0.5> : tensor<f32>
+      %3 = stablehlo.broadcast_in_dim %half, dims = [] : (tensor<f32>) -> tensor<2xf32>
+      %4 = stablehlo.multiply %2, %3 : tensor<2xf32>
+      return %4 : tensor<2xf32>
+    }""")
+    assert [edit.description for edit in constants.fold_to_constants(program)] == [
+        "with a constant 1 in place of stablehlo.broadcast_in_dim",
+        "with a constant 0.5 in place of stablehlo.broadcast_in_dim",
+        "with a constant 1 in place of stablehlo.negate",
+    ]
