@@ -54,6 +54,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/pytest -q tests/test_layout.py
 
 nightly: $(READY)
 	$(BIN)/reduce corpus examples/corpus -o out/nightly --budget 10m

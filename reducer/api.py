@@ -21,7 +21,7 @@ from reducer.engine.compiling.cluster_pool import ClusterPool
 from reducer.engine.compiling.context import Context
 from reducer.engine.compiling.pool import LocalPool, Pool
 from reducer.engine.compiling.runner import Runner
-from reducer.engine.diagnosis.inquiry import Comparison
+from reducer.engine.diagnosis.inquiry import WantedReleases
 from reducer.engine.judging.variation import measured
 from reducer.engine.search.order import size_of
 from reducer.errors import Interrupted, MachineTrouble, ReduceError, Stopped
@@ -328,10 +328,10 @@ def diagnose(
 
 def _comparison(
     releases: str | Sequence[str], toolchains: Sequence[str | os.PathLike[str]]
-) -> Comparison:
+) -> WantedReleases:
     versions = releases.replace(",", " ").split() if isinstance(releases, str) else releases
     folders = tuple(Path(each).expanduser() for each in toolchains)
     if missing := [each for each in folders if not each.exists()]:
         raise ReduceError(f"--toolchain {missing[0]}: no such folder.")
     named = tuple(each for each in versions if each != ALL_RELEASES)
-    return Comparison(named, ALL_RELEASES in versions, folders)
+    return WantedReleases(named, ALL_RELEASES in versions, folders)

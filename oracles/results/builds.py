@@ -34,7 +34,7 @@ class Rounding(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Build:
+class Backend:
     name: str
     launch: Launch
     family: str = ""

@@ -15,7 +15,7 @@ from oracles import standalone
 from oracles.outcome import Outcome, Signature
 from oracles.process import Finished, Limits
 from oracles.results import EXPECTED_FILE, INPUTS_FILE
-from oracles.results.builds import Build, ReproParts, Rounding, driver_outcome
+from oracles.results.builds import Backend, ReproParts, Rounding, driver_outcome
 from oracles.results.runs import Answers, Job, Runs
 from oracles.scratch import scratch_folder
 from oracles.signatures import bare_outcome, outcome_of
@@ -42,7 +42,7 @@ class Experience:
         self._answers: dict[bytes, dict[str, Answers]] = {}
         self._lock = threading.Lock()
 
-    def answers(self, job: Job, reference: Build) -> Answers:
+    def answers(self, job: Job, reference: Backend) -> Answers:
         """A diagnosis runs the input and the result under many flags, which no reference gets."""
         with self._lock:
             known = self._answers.setdefault(job.content, defaultdict(Answers))
@@ -55,7 +55,7 @@ class Experience:
 class Mismatch:
     expectation: Expectation
     difference: Difference
-    culprit: Build | None
+    culprit: Backend | None
     """None where two sides differ, and nothing can tell which is right."""
 
     def with_remark(self, remark: str) -> Mismatch:
@@ -65,10 +65,10 @@ class Mismatch:
 
 @dataclass(frozen=True)
 class Judge:
-    subject: Build
-    references: Sequence[Build]
+    subject: Backend
+    references: Sequence[Backend]
     """The best first. The first that can run the program is asked, and another must back it."""
-    rival: Build | None
+    rival: Backend | None
     """Another build that the user wants it compared with. The references are the third opinion."""
     tolerances: Mapping[str, float]
     seeded: bool = False
@@ -76,7 +76,7 @@ class Judge:
     experience: Experience = field(default_factory=Experience)
     flag: str | None = None
     """What makes the rival of the subject."""
-    unsharded: Build | None = None
+    unsharded: Backend | None = None
     """The subject on one device, if it has several."""
 
     def run(self, file: Path, limits: Limits) -> Outcome:

@@ -17,7 +17,7 @@ from oracles.errors import SetupError
 from oracles.options import REFERENCES, Settings, tolerances_of
 from oracles.reading import mapped
 from oracles.results.builds import (
-    Build,
+    Backend,
     Rounding,
     in_worker,
     iree_runtime,
@@ -71,8 +71,8 @@ class References:
     def judge(
         self,
         file: Path,
-        subject: Build,
-        unchanged: Build | None = None,
+        subject: Backend,
+        unchanged: Backend | None = None,
         devices: Sequence[str] = (),
     ) -> Judge:
         """`devices` are the driver's words for them.
@@ -88,7 +88,7 @@ class References:
         rival = self._rival(devices)
         if flag:
             launch = (unchanged if unchanged and added else subject).launch
-            rival = Build(f"the build with {flag}", with_options(launch, f"--override={flag}"))
+            rival = Backend(f"the build with {flag}", with_options(launch, f"--override={flag}"))
         sound = self._sound(file, subject, devices)
         if any(map(APART_SETS.search, added)):
             sound.pop("xla", None)
@@ -114,7 +114,9 @@ class References:
         release = inspect(self._jax.python).versions("jaxlib").get("jaxlib")
         return self._own if release and Version(release) < OLDEST_INTERPRETER else self._jax
 
-    def _sound(self, file: Path, subject: Build, devices: Sequence[str]) -> dict[str, list[Build]]:
+    def _sound(
+        self, file: Path, subject: Backend, devices: Sequence[str]
+    ) -> dict[str, list[Backend]]:
         """By their names for `--reference`, the best first."""
         content, iree = mapped(file), self._plain_iree(subject)
         if content.find(b"onnx.") >= 0 and content.find(b"torch") >= 0:
@@ -127,34 +129,36 @@ class References:
             for way in ("numpy", "interpreter")
         )
         apart = in_worker(self._jax or self._own, "xla_references", ["apart"], words)
-        xla = [Build("XLA on the CPU, with each op kept apart", apart, "xla", Rounding.LEANS)]
+        xla = [Backend("XLA on the CPU, with each op kept apart", apart, "xla", Rounding.LEANS)]
         if "--replicas" in devices:
             return {"xla": xla}
-        ours = Build("reduce's numpy evaluator", numpy, "numpy", Rounding.MODELLED, interprets=True)
-        theirs = Build(
+        ours = Backend(
+            "reduce's numpy evaluator", numpy, "numpy", Rounding.MODELLED, interprets=True
+        )
+        theirs = Backend(
             "StableHLO's interpreter", interpreter, "stablehlo", Rounding.LEANS, interprets=True
         )
         return {"numpy": [ours], "xla": xla, "interpreter": [theirs], "iree": iree}
 
-    def _rival(self, devices: Sequence[str]) -> Build | None:
+    def _rival(self, devices: Sequence[str]) -> Backend | None:
         """The toolchain that `--reference` names, which may be as wrong as the one under test."""
         name = "the other toolchain's build"
         if isinstance(self._other, Worker):
-            return Build(name, in_worker(self._other, "xla_driver", (), [*devices, "--run"]))
+            return Backend(name, in_worker(self._other, "xla_driver", (), [*devices, "--run"]))
         if self._other:
             runtime = iree_runtime(Path(str(self._choice)))
-            return Build(name, with_iree(runtime, self._other, GENERIC_CPU))
+            return Backend(name, with_iree(runtime, self._other, GENERIC_CPU))
         return None
 
-    def _onnx(self) -> list[Build]:
+    def _onnx(self) -> list[Backend]:
         places = (self._iree.parent if self._iree else None, self._settings.toolchain)
         found = []
         for package, name in (("onnxruntime", "onnxruntime"), ("onnx", "ONNX's own evaluator")):
             if python := python_with(("iree.compiler._mlir_libs", "onnx", package), *places):
-                found.append(Build(name, with_onnx(python, package), package))
+                found.append(Backend(name, with_onnx(python, package), package))
         return found
 
-    def _plain_iree(self, subject: Build) -> list[Build]:
+    def _plain_iree(self, subject: Backend) -> list[Backend]:
         """Without one that is the subject itself."""
         if self._iree is None:
             return []
@@ -162,8 +166,8 @@ class References:
         if runtime is None:
             return []
         builds = {
-            "vmvx": Build("IREE's VMVX back end", with_iree(runtime, self._iree, VMVX), "iree"),
-            "llvm-cpu": Build(
+            "vmvx": Backend("IREE's VMVX back end", with_iree(runtime, self._iree, VMVX), "iree"),
+            "llvm-cpu": Backend(
                 "IREE for a generic CPU", with_iree(runtime, self._iree, GENERIC_CPU), "iree"
             ),
         }

@@ -15,7 +15,7 @@ from typing import Any
 from oracles.process import Finished, Limits
 from oracles.reading import mapped
 from oracles.results import INPUTS_FILE
-from oracles.results.builds import Build, Rounding
+from oracles.results.builds import Backend, Rounding
 from oracles.scratch import lasting_folder
 from oracles.standalone import arrays
 from oracles.standalone.execution import (
@@ -75,7 +75,7 @@ class Answers:
 
 class Runs:
     def __init__(
-        self, build: Build, job: Job, seeds: int = 1, answers: Answers | None = None
+        self, build: Backend, job: Job, seeds: int = 1, answers: Answers | None = None
     ) -> None:
         self.build, self._job, self.seeds = build, job, seeds
         self.answers = answers or Answers()

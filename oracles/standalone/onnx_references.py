@@ -33,7 +33,7 @@ NEWEST_IR = 10
 """The runtime refuses a version that it has not heard of, whatever the model holds."""
 
 
-class _Writer:
+class _OnnxWriter:
     def __init__(self, blobs: dict[str, str], domains: list[str]) -> None:
         self._blobs, self._domains = blobs, domains
         self._names: dict[Any, str] = {}
@@ -106,7 +106,9 @@ def model_of(module: Any) -> tuple[Any, list[str]]:
         listed = attrs[f"{META}opset_versions"]
         opsets |= {listed[i].name: listed[i].attr.value for i in range(len(listed))}
     blobs = dict(BLOB.findall(str(module).partition("{-#")[2]))
-    graph = _Writer(blobs, [each for each in opsets if each and "onnx" not in each]).graph(block)
+    graph = _OnnxWriter(blobs, [each for each in opsets if each and "onnx" not in each]).graph(
+        block
+    )
     imports = [helper.make_opsetid(*each) for each in opsets.items()]
     model = helper.make_model(graph, opset_imports=imports, ir_version=NEWEST_IR)
     return model, [str(each.type) for each in block.arguments]

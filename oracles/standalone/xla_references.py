@@ -23,7 +23,7 @@ if TYPE_CHECKING or __package__:
     from . import stablehlo_edits as edits
     from .evaluator.leeway import Jitter, Leeway, Promises
     from .evaluator.program import NUMPY_READS, functions_of
-    from .evaluator.running import Run, require_known_ops
+    from .evaluator.running import Evaluation, require_known_ops
 else:
     import arrays
     import execution
@@ -32,7 +32,7 @@ else:
     import xla_run
     from evaluator.leeway import Jitter, Leeway, Promises
     from evaluator.program import NUMPY_READS, functions_of
-    from evaluator.running import Run, require_known_ops
+    from evaluator.running import Evaluation, require_known_ops
 
 ir = mlir.ir
 
@@ -92,7 +92,7 @@ def evaluator(module: Any, promises: Promises) -> execution.Trial:
             leeway: Leeway = Jitter(promises, execution.JITTERS.index(trial))
         else:
             leeway = Leeway(promises, (execution.GIVEN, *execution.CHOICES).index(trial))
-        return Run(functions, leeway).results(inputs, types)
+        return Evaluation(functions, leeway).results(inputs, types)
 
     return make
 

@@ -183,7 +183,7 @@ def _blockers(result: Result) -> list[str]:
     found = [
         *(each["signature"] for each in result.blockers if each.get("confirmed")),
         *(each["signature"] for each in later),
-        result.diagnosis.get("fixed", {}).get("signature"),
+        (result.diagnosis.get("fixed") or {}).get("signature"),
     ]
     briefs = (in_brief(Signature.from_json(each)) for each in found if each)
     return [each for each in dict.fromkeys(briefs) if each != in_brief(result.signature)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import msgspec
 
@@ -17,10 +17,36 @@ FILE_NAME = "result.json"
 
 Status = Literal["running", "reduced", "budget", "interrupted"]
 
+# Not a class, since "pass" is a keyword.
+DiagnosisFacts = TypedDict(
+    "DiagnosisFacts",
+    {
+        "cause": Literal["confirmed", "unconfirmed"],
+        "explanation": str,
+        "pass": str | None,
+        "pass_note": str,
+        "pass_input": str,
+        "pass_change": str,
+        "test": dict[str, Any],
+        "workarounds": list[dict[str, Any]],
+        "workaround_note": str,
+        "rewrites": list[dict[str, Any]],
+        "fixed": dict[str, Any] | None,
+        "rewrite_note": str,
+        "changes": list[dict[str, Any]],
+        "releases": list[dict[str, str]],
+        "releases_note": str,
+        "seconds": float,
+        "whole_input_seconds": float,
+        "unfinished": list[str],
+    },
+    total=False,
+)
+
 
 @dataclass
 class Result:
-    """What a reduction found. docs/output.md describes each field."""
+    """What a reduction found. docs/files.md describes each field."""
 
     status: Status
     reduced: str
@@ -59,7 +85,7 @@ class Result:
     text: str = field(default="", compare=False, repr=False)
     """The reduced program as text, unless it is huge. Not stored."""
     faults: list[dict[str, Any]] = field(default_factory=list)
-    diagnosis: dict[str, Any] = field(default_factory=dict)
+    diagnosis: DiagnosisFacts = field(default_factory=lambda: DiagnosisFacts())
     doubts: list[str] = field(default_factory=list)
     blockers: list[dict[str, Any]] = field(default_factory=list)
     title: str = ""

@@ -112,7 +112,7 @@ def _extras(evidence: Evidence, result: Result, folder: OutputFolder) -> Iterato
         yield evidence.python.name, evidence.python.text
     names = (
         result.diagnosis.get("test", {}).get("file"),
-        *map(result.diagnosis.get, PASS_FILES),
+        *(result.diagnosis.get(key) for key in PASS_FILES),
         *(part["file"] for part in result.parts),
         evidence.passing,
     )

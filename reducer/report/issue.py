@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Literal
 
 from oracles.results import INPUTS_FILE
 from reducer.dialects.names import known_as
@@ -28,7 +29,10 @@ LEAST_PROGRAM_LINES = 8
 MOST_ITEMS, MOST_CHANGES = 6, 4
 LANGUAGES = {".mlir": "mlir", ".ttir": "mlir", ".ttgir": "mlir", ".py": "python"}
 SETTINGS = ("platform", "devices", "gpu", "gpu_target", "target")
-PASS_FILES = {"pass_input": "the IR just before the pass", "pass_change": "what the pass changed"}
+PASS_FILES: dict[Literal["pass_input", "pass_change"], str] = {
+    "pass_input": "the IR just before the pass",
+    "pass_change": "what the pass changed",
+}
 """By their keys in `Result.diagnosis`."""
 PARTS = {
     "lowered": "the IR that the compiler gets, reduced again",

@@ -10,7 +10,7 @@ from dataclasses import replace
 from oracles import Oracle
 from reducer.engine.compiling.context import Context
 from reducer.engine.diagnosis import schedule
-from reducer.engine.diagnosis.inquiry import Comparison, WholeInput
+from reducer.engine.diagnosis.inquiry import WantedReleases, WholeInput
 from reducer.engine.judging.gate import OracleGate
 from reducer.engine.judging.searching import Found, steadiness
 from reducer.errors import ReduceError
@@ -35,7 +35,7 @@ def diagnose_folder(
     stored: Result,
     choice: OracleChoice,
     options: Options,
-    comparison: Comparison,
+    comparison: WantedReleases,
     context: Context,
     listener: Listener,
 ) -> Result:
@@ -90,7 +90,7 @@ def _as_shipped(state: State, context: Context) -> State:
     return replace(state, shipped=state.found)
 
 
-def _is_wanted(stored: Result, options: Options, comparison: Comparison) -> bool:
+def _is_wanted(stored: Result, options: Options, comparison: WantedReleases) -> bool:
     """Someone who asks for releases does not wait for a finished diagnosis to be made again."""
     is_done = "workarounds" in stored.diagnosis and not stored.diagnosis.get("unfinished")
     return options.diagnose and not (comparison and is_done)
@@ -100,7 +100,7 @@ def _diagnose(
     run: Progression,
     open_input: Callable[[], Case],
     options: Options,
-    comparison: Comparison,
+    comparison: WantedReleases,
 ) -> None:
     state, context, lock = run.state, run.context, threading.Lock()
     opened: list[Whole | None] = []

@@ -16,7 +16,7 @@ from oracles.signatures import was_stored_as
 from reducer import inputs
 from reducer.engine.compiling.budget import deadline
 from reducer.engine.compiling.runner import Runner
-from reducer.engine.diagnosis.inquiry import Comparison
+from reducer.engine.diagnosis.inquiry import WantedReleases
 from reducer.engine.judging.fate import is_the_bug
 from reducer.errors import DoesNotFail, InputError, ReduceError
 from reducer.inputs.trust import NeedsConsent, first_program
@@ -34,7 +34,7 @@ def reopened(
     stored: Result,
     choice: OracleChoice,
     given: Options,
-    comparison: Comparison,
+    comparison: WantedReleases,
     runner: Runner,
 ) -> Iterator[tuple[Case, Callable[[], Case]]]:
     """The result as a case, and a function that opens the whole input or raises `ReduceError`."""
@@ -108,7 +108,7 @@ def _failing_oracle(
     source: inputs.Source,
     given: Options,
     stored: Result,
-    comparison: Comparison,
+    comparison: WantedReleases,
 ) -> tuple[Oracle, Options]:
     """That of the run, unless another environment has the very release that failed."""
     if choice is None and stored.oracle not in oracles.names():

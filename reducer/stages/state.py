@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from oracles import Oracle, Outcome
 from reducer.engine.cause.tie import Cause
@@ -24,7 +24,7 @@ from reducer.formats.source_lines import source_lines
 from reducer.ir import Block, Op, Program, Value
 from reducer.output.folder import OutputFolder
 from reducer.output.python_repro import PythonRepro
-from reducer.output.result import Result
+from reducer.output.result import DiagnosisFacts, Result
 from reducer.passes.private import leftovers
 from reducer.report import wording
 from reducer.report.bundle import Bundle
@@ -168,7 +168,7 @@ def _blocker(state: State, outcome: Outcome, is_confirmed: bool) -> dict[str, An
 
 
 def _add(finding: Finding, result: Result) -> None:
-    result.diagnosis.update(wording.facts(finding))
+    result.diagnosis.update(cast(DiagnosisFacts, wording.facts(finding)))
     match finding:
         case NeededFlags():
             result.flags = {"needed": [], "unnecessary": list(finding.unnecessary)}

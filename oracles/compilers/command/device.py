@@ -26,7 +26,7 @@ from oracles.outcome import Form, Outcome
 from oracles.process import Finished, Limits
 from oracles.protocol import Oracle, Preparation, Repro
 from oracles.readers import limits_for
-from oracles.results.builds import Build
+from oracles.results.builds import Backend
 from oracles.results.references import References
 from oracles.scratch import scratch_folder
 from oracles.toolchain import Toolchain
@@ -176,7 +176,7 @@ class DeviceOracle(Oracle):
                     return Finished(None, stopped="cancelled")
                 return process.run(argv, cwd=folder, limits=limits, env=env)
 
-        return self._references.judge(file, Build("the device", launch, self.name))
+        return self._references.judge(file, Backend("the device", launch, self.name))
 
 
 def _words(settings: Settings) -> list[str]:

@@ -41,7 +41,7 @@ from oracles.outcome import Form, Outcome
 from oracles.process import Limits
 from oracles.protocol import Oracle, Preparation, Repro
 from oracles.readers import OptReader, Reader, limits_for
-from oracles.results.builds import IREE_RUNNER, Build, iree_runtime, with_iree
+from oracles.results.builds import IREE_RUNNER, Backend, iree_runtime, with_iree
 from oracles.results.references import References
 from oracles.scratch import scratch_folder
 from oracles.toolchain import Toolchain, iree_readers
@@ -228,12 +228,12 @@ class IreeOracle(Oracle):
         return [OptReader(path) for path in siblings if path.exists()][:1]
 
     def _judge(self, file: Path, compiler: Path) -> Judge:
-        def build(flags: Sequence[str]) -> Build:
+        def build(flags: Sequence[str]) -> Backend:
             # Without --run, only the references are asked.
             launch = with_iree(
                 self._runner or Path(sys.executable), compiler, anchor_paths(flags, self._folder)
             )
-            return Build("IREE", launch, "iree", flags=flags)
+            return Backend("IREE", launch, "iree", flags=flags)
 
         return self._references.judge(file, build(self.flags), build(self._given_flags))
 

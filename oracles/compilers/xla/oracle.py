@@ -39,7 +39,7 @@ from oracles.outcome import Form, Outcome
 from oracles.process import Finished, Limits
 from oracles.protocol import JaxRoute, Oracle, Preparation, Repro
 from oracles.readers import limits_for
-from oracles.results.builds import Build, driver_outcome
+from oracles.results.builds import Backend, driver_outcome
 from oracles.results.references import References
 from oracles.scratch import scratch_folder
 from oracles.standalone.convert import BYTECODE_MAGIC
@@ -257,11 +257,13 @@ class XlaOracle(Oracle):
     def _judge(self, file: Path) -> Judge:
         unchanged = copy.copy(self)
         unchanged.flags = self._given_flags
-        builds = [Build("XLA", each._drive, "xla", flags=each.flags) for each in (self, unchanged)]
+        builds = [
+            Backend("XLA", each._drive, "xla", flags=each.flags) for each in (self, unchanged)
+        ]
         judge = self._references.judge(file, builds[0], builds[1], self._device_args())
         if self._devices.partitions == 1:
             return judge
-        return replace(judge, unsharded=Build("XLA on one device", self._drive_unsharded))
+        return replace(judge, unsharded=Backend("XLA on one device", self._drive_unsharded))
 
     def _drive_unsharded(
         self, file: Path, extra: Sequence[str], folder: Path, limits: Limits

@@ -119,7 +119,7 @@ def _attributes(op: Any) -> dict[str, Any]:
     return found
 
 
-class _Reader:
+class _OpReader:
     def __init__(self) -> None:
         self._numbers: dict[Any, int] = {}
         self._tensors: dict[str, Tensor | None] = {}
@@ -163,4 +163,4 @@ def _uses(node: Node) -> set[int]:
 def functions_of(module: Any) -> dict[str, Body]:
     functions = [op for op in module.body.operations if op.operation.name == "func.func"]
     defined = (each for each in functions if len(each.regions[0].blocks))
-    return {each.name.value: _Reader().body(each.regions[0].blocks[0]) for each in defined}
+    return {each.name.value: _OpReader().body(each.regions[0].blocks[0]) for each in defined}

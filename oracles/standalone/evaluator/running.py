@@ -42,7 +42,7 @@ def require_known_ops(functions: Mapping[str, Body]) -> None:
             raise arrays.CannotRun(f"It lacks the op {node.kind}{target}.")
 
 
-class Run:
+class Evaluation:
     def __init__(self, functions: Mapping[str, Body], leeway: Leeway) -> None:
         self._functions, self._leeway = functions, leeway
         self._in_lanes = False

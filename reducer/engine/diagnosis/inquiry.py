@@ -105,7 +105,7 @@ FindingT = TypeVar("FindingT", bound=Finding)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class WantedReleases:
     """The releases that the user wants the result tried in."""
 
     versions: tuple[str, ...] = ()
@@ -134,7 +134,7 @@ class Inquiry:
     near_misses: tuple[NearMiss, ...] = ()
     may_search: bool = True
     """Whether other forms of the program may be reduced."""
-    comparison: Comparison = Comparison()
+    comparison: WantedReleases = WantedReleases()
     findings: tuple[Finding, ...] = ()
     share: Deadline = field(default_factory=Deadline)
     """The time of the diagnosis at hand."""

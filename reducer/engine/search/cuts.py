@@ -12,7 +12,7 @@ from reducer.engine.search.groups import NONE
 from reducer.engine.search.narrowing import Narrow
 from reducer.engine.search.order import op_count
 from reducer.engine.search.places import BlockSearch, Place
-from reducer.engine.search.steps import SKIP, Move, Odds, Proposal, Search, State, searching
+from reducer.engine.search.steps import SKIP, Move, Odds, Position, Proposal, Search, searching
 from reducer.ir import Op, Program
 from reducer.passes.cutting.hints import surroundings
 from reducer.passes.heavy import DOMINANT, weights_of
@@ -77,7 +77,7 @@ class Halve:
         build = self.place.keeping(self.program, self.windows[0])
         return Proposal(Move("halve"), build, HALVING_ODDS[self.misses])
 
-    def after(self, kept: Program | None) -> State | None:
+    def after(self, kept: Program | None) -> Position | None:
         if self.onward and not self.windows:
             return self.onward(self.place, self.program)
         if not kept:
@@ -86,7 +86,7 @@ class Halve:
         return replace(self, program=kept, misses=0, is_late=is_late)
 
 
-def narrowing(suspects: Collection[int], place: Place, program: Program) -> State:
+def narrowing(suspects: Collection[int], place: Place, program: Program) -> Position:
     """The outermost blocks have been halved already."""
     graph = program.graph
     if graph.op_by_uid[place.owner] in (graph.root, *graph.entries):

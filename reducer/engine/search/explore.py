@@ -67,25 +67,25 @@ Commit = Callable[[Move, Program, Verdict], None]
 
 
 @dataclass(eq=False)
-class _Node:
+class _Branch:
     step: Step
     candidate: Program
     cancel: threading.Event = field(default_factory=threading.Event)
     future: Future[Verdict] | None = None
-    children: dict[bool, _Node | None] = field(default_factory=dict)
+    children: dict[bool, _Branch | None] = field(default_factory=dict)
 
     @property
     def verdict(self) -> Verdict | None:
         return self.future.result() if self.future and self.future.done() else None
 
-    def child(self, kept: bool) -> _Node | None:
+    def child(self, kept: bool) -> _Branch | None:
         if kept not in self.children:
             self.children[kept] = _first_real(
                 self.step.kept(self.candidate) if kept else self.step.rejected()
             )
         return self.children[kept]
 
-    def reachable(self) -> Iterator[_Node]:
+    def reachable(self) -> Iterator[_Branch]:
         nodes = [self]
         while nodes:
             node = nodes.pop()
@@ -98,20 +98,20 @@ class _Node:
             ]
 
 
-def _first_real(step: Step | None) -> _Node | None:
+def _first_real(step: Step | None) -> _Branch | None:
     """Passes over the steps that have nothing smaller to offer."""
     while step:
         candidate = guarded(step.proposal.move.pass_name, step.proposal.build)
         if candidate and (step.proposal.move.renames or is_smaller(candidate, step.base)):
-            return _Node(step, candidate)
+            return _Branch(step, candidate)
         step = step.rejected()
     return None
 
 
-def _wanted(head: _Node, jobs: int) -> Iterator[_Node]:
+def _wanted(head: _Branch, jobs: int) -> Iterator[_Branch]:
     """The undecided nodes, likeliest first, as far as one is worth a job."""
     order = itertools.count()
-    heap: list[tuple[float, int, _Node | None, bool]] = [(-1.0, next(order), None, True)]
+    heap: list[tuple[float, int, _Branch | None, bool]] = [(-1.0, next(order), None, True)]
     while heap:
         chance, _, parent, kept = heapq.heappop(heap)
         node = parent.child(kept) if parent else head
@@ -130,15 +130,15 @@ class _Jobs:
 
     def __init__(self, decide: Decide, workers: Workers) -> None:
         self._decide, self._workers = decide, workers
-        self.running: dict[Future[Verdict], _Node] = {}
+        self.running: dict[Future[Verdict], _Branch] = {}
         self._ending: list[Future[Verdict]] = []
 
-    def start(self, node: _Node) -> None:
+    def start(self, node: _Branch) -> None:
         move = node.step.proposal.move
         node.future = self._workers.spawn(self._decide, node.candidate, move, node.cancel)
         self.running[node.future] = node
 
-    def keep(self, useful: Container[_Node]) -> None:
+    def keep(self, useful: Container[_Branch]) -> None:
         """Cancels the others."""
         for future, node in list(self.running.items()):
             if future.done() or node not in useful:

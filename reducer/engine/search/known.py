@@ -61,7 +61,7 @@ class Retry(enum.IntEnum):
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _Rejection:
     move: Move
     situation: Hashable
     ops: int
@@ -78,7 +78,7 @@ class _Entry:
             return Retry.ALL if self.is_repeated else Retry.LIKELY
         return Retry.ALL if self.is_outdated else Retry.NEVER
 
-    def on(self, graph: Graph) -> _Entry:
+    def on(self, graph: Graph) -> _Rejection:
         return replace(
             self,
             has_moved=self.has_moved or _situation(self.move, graph) != self.situation,
@@ -89,7 +89,7 @@ class _Entry:
 @dataclass
 class KnownMoves:
     near_misses: dict[Hashable, NearMiss] = field(default_factory=dict)
-    _entries: dict[Hashable, _Entry] = field(default_factory=dict)
+    _entries: dict[Hashable, _Rejection] = field(default_factory=dict)
 
     def keys(self, retry: Retry) -> frozenset[Hashable]:
         """The moves that such a round leaves out."""
@@ -100,7 +100,7 @@ class KnownMoves:
             return
         situation, ops = _situation(move, base.graph), base.graph.derived(_computing_ops)
         is_repeated = move.key in self._entries
-        self._entries[move.key] = _Entry(move, situation, ops, is_repeated, verdict.guess)
+        self._entries[move.key] = _Rejection(move, situation, ops, is_repeated, verdict.guess)
         self.near_misses.pop(move.key, None)
         if verdict.outcome and move.description and not verdict.guess:
             self.near_misses[move.key] = NearMiss(move, verdict.outcome.status == "passed")

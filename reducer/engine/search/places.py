@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from reducer.engine.search.steps import Search, State, for_each, searching
+from reducer.engine.search.steps import Position, Search, for_each, searching
 from reducer.ir import Block, Op, Program
 from reducer.passes.cutting.cut import cut
 from reducer.passes.cutting.liveness import CutMode, units
@@ -32,7 +32,7 @@ class Place:
         return lambda: cut(program, set(self.units(program)).difference(kept), self.mode)
 
 
-BlockSearch = Callable[[Place, Program], State | None]
+BlockSearch = Callable[[Place, Program], Position | None]
 
 
 def in_blocks(search: BlockSearch, mode: CutMode, nested: bool = True) -> Search:

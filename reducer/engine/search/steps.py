@@ -3,7 +3,7 @@
 A search never sees a process or a clock. Since both continuations can be followed ahead of the
 verdict, any search runs in parallel and still ends where it would with one job.
 
-To write one, define a `State` and give the first one to `searching`.
+To write one, define a `Position` and give the first one to `searching`.
 """
 
 from __future__ import annotations
@@ -75,12 +75,12 @@ SKIP = Proposal(Move(""), lambda: None, Odds.NONE)
 """Tries nothing. It also keeps a long run of idle searches off the call stack."""
 
 
-class State(Protocol):
+class Position(Protocol):
     """How far one search has come. None stands for a search that is over."""
 
     def candidate(self) -> Proposal | None: ...
 
-    def after(self, kept: Program | None) -> State | None:
+    def after(self, kept: Program | None) -> Position | None:
         """`kept` is the candidate, or None if it was rejected."""
         ...
 
@@ -101,8 +101,8 @@ def finish(program: Program) -> None:
     """The end of all searches."""
 
 
-def searching(first: Callable[[Program], State | None]) -> Search:
-    def step(state: State | None, program: Program, then: Then) -> Step | None:
+def searching(first: Callable[[Program], Position | None]) -> Search:
+    def step(state: Position | None, program: Program, then: Then) -> Step | None:
         if not state or not (proposal := state.candidate()):
             return then(program)
         return Step(
