@@ -155,7 +155,7 @@ def _rewrite(result: Result, folder: Path) -> Iterator[Section]:
             lines.append(f"  and {count(len(others), 'more line')} in result.json")
         if each["jax"]:
             lines.append(f"  In JAX (not tried on your script): {each['jax']}")
-    lines += [offered.proof, argument(folder / offered.file), result.diagnosis["fixed"]["line"]]
+    lines += [offered.proof, argument(folder / offered.file), offered.line]
     title = "Rewrite that gets the model through" if offered.cures else "Rewrite, part of the way"
     style = "bold green" if offered.cures else "bold yellow"
     yield Section(title, lines, is_for_copying=True, style=style, is_whole=True)

@@ -27,6 +27,8 @@ class OfferedRewrite:
     changes: Sequence[str]
     """Each completes "it compiles with ..."."""
     file: str
+    line: str
+    """The one that calls it, if it is code."""
     cures: bool
     """Otherwise they only get the model past this bug."""
     proof: str
@@ -89,6 +91,7 @@ def rewrite(result: Result) -> OfferedRewrite | None:
     return OfferedRewrite(
         [each["change"] for each in entries],
         fixed["file"],
+        fixed["line"],
         fixed["cures_input"],
         result.diagnosis["rewrite_note"],
         all(each["ops"] for each in entries),
