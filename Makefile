@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: demo test test-fast lint nightly bench jax-releases test-lowest test-torch bench-torch
+.PHONY: demo test test-long test-fast lint nightly bench jax-releases test-lowest test-torch bench-torch
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -14,10 +14,14 @@ demo: $(READY)
 	$(BIN)/reduce capture --overwrite -- $(BIN)/python examples/train.py
 
 test: $(READY)
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile -m 'not long'
+
+# The longest reductions with real compilers. CI runs both.
+test-long: $(READY)
+	$(BIN)/pytest -q -n 2 -m long
 
 test-fast: $(READY)
-	$(BIN)/pytest -q -n 2 --dist loadfile -m 'not slow'
+	$(BIN)/pytest -q -n 2 --dist loadfile -m 'not slow and not long'
 
 # Installs the oldest release of each dependency that pyproject.toml admits, and uses it once.
 test-lowest: $(READY)

@@ -80,6 +80,7 @@ def assert_still_fails(result: dict, out: Path) -> None:
 @pytest.mark.parametrize(
     ("release", "reduced"), [(PROTO_ONLY, "reduced.pb"), (WITH_STABLEHLO, "reduced.mlir")]
 )
+@pytest.mark.long
 def test_a_llama_training_step(programs, on_path, tmp_path, release, reduced):
     on_path(release)
     out = tmp_path / "out"
@@ -94,6 +95,7 @@ def test_a_llama_training_step(programs, on_path, tmp_path, release, reduced):
     assert_still_fails(result, out)
 
 
+@pytest.mark.long
 def test_a_sharded_bitcast_in_a_cache_entry(programs, on_path, tmp_path):
     on_path(PROTO_ONLY)
     out = tmp_path / "out"

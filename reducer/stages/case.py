@@ -16,7 +16,7 @@ from oracles.scratch import scratch_folder
 from reducer.digests import digest, file_digest
 from reducer.engine.compiling.context import Context
 from reducer.engine.compiling.files import CandidateFiles
-from reducer.engine.compiling.limits import RunPolicy
+from reducer.engine.compiling.limits import RunPolicy, for_input
 from reducer.engine.compiling.request import Build
 from reducer.engine.compiling.runner import Runner
 from reducer.engine.judging.baseline import scout
@@ -90,7 +90,7 @@ def open_case(
                     identity = _identity(sources, oracle, options)
                     if not options.overwrite:
                         runner.journal.attach(checkpoint, identity)
-                build = Build(oracle, files, _policy(completed))
+                build = Build(oracle, files, _policy(completed, oracle))
                 held = Input(file, source.label, runner, build, f"{content} {number}")
                 held = running.with_inputs(held, completed.inputs or source.example)
                 program, warnings = _read_and_compiled(source, held)
@@ -132,9 +132,11 @@ def _require_the_scripts_failure(
         raise DoesNotFail(f"The graph of {source.label} fails, but not as the script did: {said}")
 
 
-def _policy(options: Options) -> RunPolicy:
+def _policy(options: Options, oracle: Oracle) -> RunPolicy:
     match = re.compile(options.match, re.MULTILINE) if options.match else None
-    return RunPolicy(match, options.hang, options.timeout, options.memory, options.insist)
+    return RunPolicy(
+        match, options.hang, options.timeout, options.memory, options.insist, for_input(oracle)
+    )
 
 
 def _identity(sources: Sequence[Source], oracle: Oracle, options: Options) -> dict[str, object]:

@@ -67,9 +67,7 @@ def test_a_worker_with_another_compiler_is_refused(machines, on_cluster, corpus,
     assert len(group.cases) == 3 and group.repro.ops_after == 1
     assert os.access(out / group.repro.folder / "repro.sh", os.X_OK)
     assert notes.count("is refused. It has standin-cc") == 1
-    assert (
-        not wrong.calls and summary.oracle_calls == len(right.calls) + 1
-    )  # repro.sh logs to a copy.
+    assert not wrong.calls and summary.oracle_calls == len(right.calls)
 
 
 def test_a_compiler_that_no_worker_has_is_an_error(on_cluster, corpus, tmp_path, monkeypatch):

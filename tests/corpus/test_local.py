@@ -87,6 +87,7 @@ def test_an_interrupted_run_reports_what_it_has(start, out, standin):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_real_failures_of_two_compilers_are_grouped(corpus, out):
     window = (PROGRAMS / "cropping_window.hlo").read_text()
     contraction = (PROGRAMS / "empty_contraction.mlir").read_text()
@@ -129,6 +130,7 @@ UNKNOWN_INSTRUCTION = """tt.func public @kernel(%out: !tt.ptr<i32>, %n: i32) {
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_cases_are_run_on_their_own_inputs(corpus, out, executor):
     fill(corpus, dict.fromkeys(("beyond.mlir", "within.mlir"), WINDOW_IN_WINDOW))
     for name, inner in {"beyond": 4, "within": 1}.items():

@@ -103,6 +103,7 @@ def assert_fit_to_share(out, maintainers_bin, elsewhere, error):
     assert len((elsewhere / "report.md").read_text().splitlines()) <= 100
 
 
+@pytest.mark.long
 def test_xla_from_a_captured_script(home, maintainers_bin, tmp_path):
     script = home / f"{MARKER}.py"
     script.write_text(JAX_SCRIPT)

@@ -261,7 +261,9 @@ def everywhere(rewrite, program):
 
 
 def test_every_rewrite_has_its_programs():
-    assert {*PROGRAMS, "top-k-as-sort"} == BY_NAME.keys()
+    # Those of an exported graph need torch, so tests/pytorch/real_routes.py holds them to eager.
+    elsewhere = {"top-k-as-sort", "exported-decomposition", "exported-reshape"}
+    assert {*PROGRAMS, *elsewhere} == BY_NAME.keys()
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

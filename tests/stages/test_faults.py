@@ -11,16 +11,16 @@ def needs_cosine(file):
 
 
 def test_a_fault_in_a_pass_is_counted_with_its_traceback(model, monkeypatch, tmp_path):
-    def drop_results(program):
+    def only_return(function):
         raise KeyError("planted")
 
-    monkeypatch.setattr(interface, "drop_results", drop_results)
+    monkeypatch.setattr(interface, "only_return", only_return)
     with pytest.warns(PassFault):
         reducer.reduce(model, needs_cosine, out=tmp_path / "out")
     result = reducer.Result.load(tmp_path / "out")
-    (fault,) = result.faults
-    assert (fault["where"], fault["error"], result.ops_after) == ("drop results", "KeyError", 1)
-    assert fault["count"] >= 1 and "in drop_results" in fault["traceback"]
+    (fault,) = (each for each in result.faults if "in drop_results" in each["traceback"])
+    assert (fault["error"], result.ops_after) == ("KeyError", 1)
+    assert fault["count"] >= 1 and fault["where"] == "drop unused values"
 
 
 def test_a_fault_in_a_shape_rule_is_counted(model, monkeypatch):

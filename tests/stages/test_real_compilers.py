@@ -13,6 +13,7 @@ from tests.programs import CORPUS, REPOSITORY
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 def test_a_proto_comes_back_as_a_proto(tmp_path):
     result = reducer.reduce(CORPUS / "xla-spmd-ring-shift/input.pb", out=tmp_path / "out")
     assert (result.reduced, result.confirmed, result.elements_after) == ("reduced.pb", True, 8)
@@ -36,6 +37,7 @@ def miscompiles_dot_and_reduce():
     return said.strip() == "True"
 
 
+@pytest.mark.long
 def test_a_wrong_result_keeps_its_long_axis():
     if not miscompiles_dot_and_reduce():
         pytest.skip("this jaxlib computes it rightly on this CPU")
@@ -55,6 +57,7 @@ func.func @main(%m: tensor<3x3xf32>, %x: tensor<40960x3xf32>) -> tensor<40960xf3
     assert result.elements_after > 8192
 
 
+@pytest.mark.long
 def test_a_long_chain_becomes_copies_of_one_op_and_says_so():
     flags = ["--iree-hal-target-backends=llvm-cpu", "--compile-to=stream"]
     source = CORPUS / "iree-window-usage-analysis/input.mlir"
@@ -64,6 +67,7 @@ def test_a_long_chain_becomes_copies_of_one_op_and_says_so():
     assert any("Copies of one stablehlo.pad" in doubt for doubt in result.doubts)
 
 
+@pytest.mark.long
 def test_the_failing_dispatch_goes_beside_the_result(tmp_path):
     flags = [
         "--iree-hal-target-device=hip",
@@ -104,6 +108,7 @@ func.func @main(%a: tensor<4x6xf32>, %b: tensor<6x8xf32>) -> tensor<4x8xf32> {
 
 
 @pytest.mark.skipif(not shutil.which("mlir-opt-22"), reason="needs mlir-opt-22")
+@pytest.mark.long
 def test_a_crash_reproducer_keeps_its_pipeline(tmp_path):
     command = ["mlir-opt-22", "{}", "--run-reproducer", "-o", "/dev/null"]
     result = reducer.reduce(
@@ -117,6 +122,7 @@ def test_a_crash_reproducer_keeps_its_pipeline(tmp_path):
     assert len(result.pipelines[0]["needed"]) < len(result.pipelines[0]["given"])
 
 
+@pytest.mark.long
 def test_a_bare_function_needs_no_main():
     source = """
 func.func private @inner(%x: tensor<8xf32>) -> tensor<8xf32> {

@@ -44,6 +44,7 @@ def given(tmp_path):
     return options
 
 
+@pytest.mark.long
 def test_a_bug_that_needs_real_values(given, tmp_path):
     options = given([0.3, -0.1, 0.25, 0.8, -0.9, 0.6], 0, 2)
     try:

@@ -11,8 +11,10 @@ from reducer.engine.search.order import Size
 
 HANG_MARGIN = 1.5
 """A result must hang well beyond --hang, so that it still does on a faster machine."""
-FIRST_SECONDS = 6 * 3600.0
-"""Until a failing run has shown how long a compile takes. A Neuron model can need hours."""
+FIRST_SECONDS = 3600.0
+"""Until a failing run has shown how long a compile takes."""
+LONGEST_SECONDS = 6 * 3600.0
+"""For a whole model under a compiler whose time has little to do with size, such as neuronx-cc."""
 SLOW_SECONDS = 15.0
 """A failing compile of the input that takes this long is dearer than many small ones."""
 UNKNOWN_MEMORY = 1 << 30
@@ -69,6 +71,10 @@ def is_slow(failing: Outcome) -> bool:
     return failing.seconds >= SLOW_SECONDS and not is_hang
 
 
+def for_input(oracle: Oracle) -> float:
+    return FIRST_SECONDS if oracle.smaller_is_faster else LONGEST_SECONDS
+
+
 def for_candidate(oracle: Oracle, failing: Outcome) -> float:
     """From a failing run of the input."""
     if oracle.runs and fails_when_run(failing):
@@ -80,7 +86,7 @@ def for_proof(oracle: Oracle, failing: Outcome) -> float:
     """For the whole model once it is cured. One that fails in a minute may need an hour to pass."""
     if oracle.runs and fails_when_run(failing):
         return for_candidate(oracle, failing)
-    return max(120 * failing.seconds, 600.0 if oracle.smaller_is_faster else FIRST_SECONDS)
+    return max(120 * failing.seconds, 600.0 if oracle.smaller_is_faster else LONGEST_SECONDS)
 
 
 def past_the_failure(failing: Outcome) -> float:

@@ -23,6 +23,7 @@ EMPTY_DOT = """func.func @main(%a: tensor<3x0xf32>, %b: tensor<0xf32>) -> tensor
 }"""
 
 
+@pytest.mark.long
 def test_xla_is_cured_by_turning_off_the_pass_that_aborts():
     found = reducer.reduce(CROP, "xla").diagnosis
     (cure,) = (each for each in found["workarounds"] if "hlo_passes" in each["line"])

@@ -41,6 +41,7 @@ def ending(folder, flags=""):
     return subprocess.run([sys.executable, script], env=env, capture_output=True, text=True)
 
 
+@pytest.mark.long
 def test_hlo_that_aborts_becomes_a_script_that_aborts(tmp_path):
     result = reducer.reduce(CROPPING_WINDOW, out=tmp_path, options=Options(diagnose=False))
     assert "jax_repro.py" in result.bundle
@@ -48,6 +49,7 @@ def test_hlo_that_aborts_becomes_a_script_that_aborts(tmp_path):
     assert "Check failed" in ending(tmp_path).stderr
 
 
+@pytest.mark.long
 def test_a_wrong_result_ends_in_an_assertion_that_the_workaround_satisfies(tmp_path):
     np.savez(tmp_path / "in.npz", np.int32(0), np.int32(2), np.float32([1, 2, 3]))
     options, out = Options(inputs=tmp_path / "in.npz", diagnose=False), tmp_path / "out"
@@ -62,6 +64,7 @@ def test_without_a_script_the_report_says_why(tmp_path):
     assert "no JAX call is known" in (tmp_path / "report.md").read_text()
 
 
+@pytest.mark.long
 def test_for_the_neuron_standin_only_the_lowering_is_checked(tmp_path, old_python):  # noqa: F811
     toolchain = install_standin(tmp_path / "sdk", old_python, PROTO_ONLY)
     options, out = Options(toolchain=toolchain, diagnose=False), tmp_path / "out"

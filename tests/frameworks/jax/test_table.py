@@ -225,6 +225,7 @@ def round_trip(name, form, shardy):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_every_program_comes_back_the_same():
     env = {**os.environ, "XLA_FLAGS": "--xla_force_host_platform_device_count=8"}
     argv = [sys.executable, "-m", "tests.frameworks.jax.test_table"]

@@ -105,6 +105,7 @@ def test_uninitialised_memory_is_not_a_wrong_result(write):
     assert oracle.run(write("a.mlir", UNINITIALISED), LIMITS).status == "passed"
 
 
+@pytest.mark.long
 def test_wrong_results(write, tmp_path):
     # The flag stands in for a wrong build: in f16, 4097 rounds to 4096.
     oracle = iree(*GENERIC, compare="iree-input-demote-f32-to-f16=true")
@@ -127,4 +128,5 @@ func.func @main(%a: tensor<8xf32>) -> tensor<8xi32> {
     oracle = iree(*GENERIC, run=True)
     outcome = oracle.run(write("a.mlir", overflowing), LIMITS)
     oracle.close()
-    assert (outcome.status, outcome.advice) == ("passed", "")
+    assert (outcome.status, outcome.compared) == ("passed", 0)
+    assert "8 of 8 elements were not compared" in outcome.advice

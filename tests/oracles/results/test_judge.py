@@ -8,7 +8,7 @@ import pytest
 
 from oracles import Limits, Signature
 from oracles.process import Finished
-from oracles.results.builds import Build, Rounding
+from oracles.results.builds import Backend, Rounding
 from oracles.results.judge import Judge
 from oracles.standalone import arrays, execution
 from oracles.standalone.mismatch import Expectation
@@ -33,7 +33,7 @@ def standin(name, function, types=VECTOR, *, leaning=None, family=None, **more):
 
     if leaning is not None:
         more["rounding"] = Rounding.LEANS
-    return Build(name, launch, family or name, **more)
+    return Backend(name, launch, family or name, **more)
 
 
 @pytest.fixture
