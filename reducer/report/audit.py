@@ -13,6 +13,7 @@ from reducer.passes.private import leftovers
 from reducer.report.evidence import Evidence
 from reducer.report.flags import own_values
 from reducer.report.names import SETTINGS
+from reducer.report.portable_repro import our_scripts
 from reducer.report.redaction import Redaction, quoted_in
 
 
@@ -37,6 +38,8 @@ class Audit:
         found += (f"your file {name}" for name in files if name in own)
         found += _own_words(json.loads(files[SETTINGS])["settings"], files)
         for name, content in files.items():
+            if content in our_scripts():  # Its words are ours, whichever the model has too.
+                continue
             traces = (*self.redaction.traces(content), *self.echoes(content))
             found += (f"{each} in {name}" for each in traces)
         return list(dict.fromkeys(found))

@@ -103,9 +103,9 @@ def _plain_name(output: str) -> str:
 
 def _is_ours(name: str, content: bytes, repro: Repro) -> bool:
     """The arrays are judged by their values, elsewhere."""
-    return name in (INPUTS_FILE, EXPECTED_FILE, *repro.public) or content in _our_scripts()
+    return name in (INPUTS_FILE, EXPECTED_FILE, *repro.public) or content in our_scripts()
 
 
 @functools.cache
-def _our_scripts() -> frozenset[bytes]:
+def our_scripts() -> frozenset[bytes]:
     return frozenset(file.read_bytes() for file in standalone.FOLDER.glob("*.py"))

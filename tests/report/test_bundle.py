@@ -5,7 +5,7 @@ import zipfile
 import pytest
 from markdown_it import MarkdownIt
 
-from oracles import Oracle, Outcome, Repro, Signature
+from oracles import Oracle, Outcome, Repro, Signature, standalone
 from oracles.compilers import iree, neuron, xla
 from reducer.errors import Stopped
 from reducer.formats import mlir
@@ -201,6 +201,16 @@ def test_a_removed_text_that_the_error_quotes_is_told(bundle):
     outcome = Outcome("failed", SIGNATURE, output=f'{ERROR} "zebrafinch"')
     result, _ = bundle(evidence={"original": original, "outcome": outcome})
     assert 'the text "zebrafinch" in error.txt' in result.private
+
+
+def test_a_word_of_our_own_driver_is_not_taken_for_the_users(bundle, monkeypatch):
+    driver = (standalone.FOLDER / "xla_driver.py").read_bytes()
+    repro = Repro(("sh", "-c", f"echo '{ERROR}'; exit 1"), files={"repro.py": driver})
+    monkeypatch.setattr(StandinOracle, "repro", lambda self, file: repro)
+    original = mlir.parse(program().replace('"(%0) :', '"(%0) {label = "append"} :'))
+    result, files = bundle(evidence={"original": original})
+    assert '"append"' in files["repro.py"]
+    assert not [each for each in result.private if "repro.py" in each]
 
 
 def test_the_settings_are_shared_without_paths(bundle, tmp_path):
