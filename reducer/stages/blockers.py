@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from reducer.events import Listener, Note
 from reducer.inputs import Source
 from reducer.output.folder import OutputFolder
 from reducer.output.result import Result
-from reducer.stages.case import Case, open_case, own_runner
+from reducer.stages.case import open_case, own_runner
 from reducer.stages.run import reduce_case
 from reducer.stages.state import State
 
@@ -29,7 +30,7 @@ def reduce_blockers(result: Result, first: State, context: Context, listener: Li
     while "folder" not in (blocker := result.blockers[-1]) and result.status == "reduced":
         note(f"Going on with {blocker['file']}.")
         try:
-            reduced = _reduced(first.folder.path / blocker["file"], first.case, context, listener)
+            reduced = _reduced(blocker, first, context, listener)
         except Stopped:
             result.status = "interrupted" if context.budget.interrupt.is_set() else "budget"
             break
@@ -50,9 +51,12 @@ def reduce_blockers(result: Result, first: State, context: Context, listener: Li
     first.folder.save(result)
 
 
-def _reduced(file: Path, case: Case, outer: Context, listener: Listener) -> Result:
-    folder, options = OutputFolder(Path(f"{file.with_suffix('')}.reduced")), case.options
-    build = case.input.build
+def _reduced(blocker: dict[str, Any], first: State, outer: Context, listener: Listener) -> Result:
+    file, build = first.folder.path / blocker["file"], first.case.input.build
+    folder = OutputFolder(Path(f"{file.with_suffix('')}.reduced"))
+    # It has other arguments than the model, and failed on these values of them.
+    inputs = first.folder.path / blocker["inputs"] if "inputs" in blocker else None
+    options = replace(first.case.options, inputs=inputs)
     sources = [Source(file, build.files.form, str(file))]
     with (
         folder.claim(resume=options.resume, overwrite=options.overwrite, source=file),

@@ -3,6 +3,8 @@
 import re
 import threading
 
+import numpy as np
+
 import reducer
 from oracles import Signature
 from reducer import Options
@@ -101,3 +103,15 @@ def test_a_result_that_a_second_search_found_has_its_blocker_saved(standin, tmp_
     assert any("Searching again" in note for note in result.notes)
     assert "stablehlo.cosine" in result.text
     assert "floor" in (tmp_path / result.blockers[0]["file"]).read_text()
+
+
+def test_a_blocker_of_a_program_that_is_run_is_reduced_on_its_own_arguments(standin, tmp_path):
+    oracle = standin(failing_on(sine="first", floor="second"))
+    oracle.runs = oracle.can_run = True
+    np.savez(tmp_path / "in.npz", np.full((4, 8), 3, "f"))
+    options = Options(all_blockers=True, jobs=1, diagnose=False, inputs=tmp_path / "in.npz")
+    model = chain("sine", *COMMON, "floor").replace("bf16", "f32")
+    (blocker,) = reducer.reduce(model, oracle, out=tmp_path / "out", options=options).blockers
+    assert blocker["ops"] == 1
+    kept = tmp_path / "out" / blocker["folder"] / ".state/input.npz"
+    assert kept.read_bytes() == (tmp_path / "out" / blocker["inputs"]).read_bytes()

@@ -145,7 +145,9 @@ class _Tying:
             return self._controlled(culprit)
         if not own:
             return Cause(self.found, Basis.IN_PLACE if self._fails_in_place() else Basis.NO_OP)
-        second = self._second_cause(own) if culprit else None
+        # All wrong results read alike, so a second one needs no further sign.
+        may_have_two = culprit or self.found.gate.target.signature.kind == "mismatch"
+        second = self._second_cause(own) if may_have_two else None
         return second or Cause(self.found, Basis.STILL_FAILS, own)
 
     def _by_rewrite(self, cure: Attempt) -> Cause | None:

@@ -174,6 +174,14 @@ def test_a_wide_removal_does_not_hide_the_next_blocker():
     assert (len(cause.removal.ops), cause.blocker.outcome.signature) == (2, OTHER)
 
 
+def test_a_second_wrong_result_is_found_though_its_op_is_not_among_the_rarest():
+    wrong = Outcome("failed", Signature("mismatch"))
+    program = load(chain("sine", *COMMON, "sqrt", "floor", "cosine", "cosine"))
+    cause = reduced(program, lambda p: bool(of(p, "sine") + of(p, "cosine")) and wrong, [wrong])
+    assert cause.basis is Basis.TWO_CAUSES
+    assert sorted(kinds(cause.found.program) + kinds(cause.blocker.program)) == ["cosine", "sine"]
+
+
 def test_an_empty_argument_is_a_cause():
     program = load(
         """func.func @main(%x: tensor<4xf32>, %none: tensor<0xf32>) -> tensor<4xf32> {
