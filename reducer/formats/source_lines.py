@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from oracles import standalone
 from reducer.dialects.names import known_as
 from reducer.dialects.structure import counts
 from reducer.formats.call_sites import likely_calls
@@ -18,7 +19,7 @@ from reducer.ir import Graph, Op, Program
 
 PYTHON_FILE = re.compile(r".*\.(?:py|ipynb)|<(?:ipython-input|stdin|string).*>")
 LIBRARY_FILE = re.compile(r"(?:^|/)(?:site-packages|dist-packages|lib/python[\d.]+|jax/_src)/")
-OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+OUR_FOLDERS = (f"{os.path.dirname(os.path.dirname(__file__))}/", f"{standalone.FOLDER}/")
 INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.*)")
 PYTORCH_FILE = re.compile(r"(?:^|/)(?:site|dist)-packages/torch(?:_xla|ax)?/")
 NOT_MODEL_CODE = re.compile(
@@ -149,7 +150,7 @@ def _is_python(file: str) -> bool:
 
 def _is_model_code(file: str, is_pytorch: bool) -> bool:
     """A PyTorch model is often all in a library, such as transformers."""
-    if file.startswith(OUR_FOLDER):  # The hooks of `reduce capture`.
+    if file.startswith(OUR_FOLDERS):  # The hooks of `reduce capture`.
         return False
     if is_pytorch and (installed := INSTALLED.fullmatch(file)):
         return _is_python(file) and not NOT_MODEL_CODE.match(installed[1])

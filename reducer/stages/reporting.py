@@ -104,6 +104,7 @@ def python_repro(state: State, context: Context) -> State:
         )
         return runner.execute(command, REPRO, build)
 
+    unnecessary = (result.flags or {}).get("unnecessary", [])
     reduced = Reduced(
         checked.program,
         state.folder.path / result.reduced,
@@ -115,7 +116,11 @@ def python_repro(state: State, context: Context) -> State:
         runs,
     )
     checks = ReproChecks(shows_bug, evaluate, run)
-    return replace(state, python=frameworks.python_repro(reduced, checks))
+    python = frameworks.python_repro(reduced, checks)
+    if python and not python.text and not set(reduced.unnecessary_flags) <= set(unnecessary):
+        # It may need a private flag. The bundle still refuses one that repro.sh does without.
+        python = frameworks.python_repro(replace(reduced, unnecessary_flags=unnecessary), checks)
+    return replace(state, python=python)
 
 
 def _flags_to_spare(oracle: Oracle, result: Result) -> list[str]:

@@ -1,5 +1,6 @@
 import pytest
 
+from oracles import standalone
 from reducer.formats import hlo, mlir
 from reducer.formats.mlir.format import source_lines as mlir_lines
 from reducer.formats.source_lines import source_lines
@@ -68,6 +69,11 @@ def test_hlo_tables_and_metadata(parents):
         "train.py:5 (tanh)\n  called from train.py:6",
         "old.py:12 (negate)",
     ]
+
+
+def test_a_line_of_our_own_hooks_is_not_the_users():
+    program = mlir.parse(MLIR.replace("USER", str(standalone.FOLDER / "torch_tracing.py")))
+    assert source_lines(program, program) == []
 
 
 def test_an_alias_is_followed_once():

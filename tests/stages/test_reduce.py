@@ -11,6 +11,7 @@ import pytest
 import reducer
 from oracles import Oracle, Outcome, Signature
 from reducer import DoesNotFail, InputError, Options, ReduceError
+from reducer.output.python_repro import JAX_REPRO, PythonRepro
 from tests import zoo
 from tests.formats.test_hlo import optimised_model
 
@@ -313,3 +314,17 @@ def test_an_error_carries_the_runs_behind_it(model, standin):
     with pytest.raises(DoesNotFail) as caught:
         reducer.check(model, standin(lambda *_: False))
     assert [each.status for each in caught.value.outcomes] == ["passed"] * caught.value.calls != []
+
+
+def test_a_python_repro_gets_a_private_flag_only_if_it_needs_it(model, standin, monkeypatch):
+    spared = []
+
+    def python_repro(reduced, checks):
+        spared.append(list(reduced.unnecessary_flags))
+        return PythonRepro(JAX_REPRO, "" if reduced.unnecessary_flags else "print('it fails')")
+
+    monkeypatch.setattr("reducer.frameworks.python_repro", python_repro)
+    oracle = standin(has_cosine, ["--profile=acme_fusion"])
+    result = reducer.reduce(model, oracle, options=Options(jobs=1, diagnose=False))
+    assert spared == [["--profile=acme_fusion"], []]
+    assert JAX_REPRO in result.bundle
