@@ -24,7 +24,7 @@ WRITING_OPTION = re.compile(
 )
 """A folder, or a file that is not there yet, is known only by its option's name."""
 PATH_IN_VALUE = re.compile(r"(?<==)/[^\s,;{}()'\"]+")
-"""As in `--pass-pipeline=snapshot{filename=/work/a.mlir}`."""
+"""As in `--pass-pipeline=snapshot{filename=/data/a.mlir}`."""
 SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".pl")
 EXECUTABLE = re.compile(rb"#!|\x7fELF.{12}[\x02\x03]|\xcf\xfa\xed\xfe", re.S)
 """A script, or a program or library of Linux or macOS. These find their parts from their place."""
