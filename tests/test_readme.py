@@ -43,6 +43,7 @@ def installed(tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_run_that_it_shows(installed, tmp_path):
     (tmp_path / "examples").symlink_to(REPOSITORY / "examples")
     path = os.pathsep.join(
