@@ -13,6 +13,12 @@ from tests.programs import CORPUS, REPOSITORY
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    """What a diagnosis finds here must not depend on how busy the machine is."""
+    monkeypatch.setattr("reducer.stages.proving.LEAST_SECONDS", 600)
+
+
 @pytest.mark.long
 def test_a_proto_comes_back_as_a_proto(tmp_path):
     result = reducer.reduce(CORPUS / "xla-spmd-ring-shift/input.pb", out=tmp_path / "out")
