@@ -22,6 +22,11 @@ REACHES_OUT = re.compile(
 RELATIVE_PATH = re.compile(r"(?<![\w./+-])(?:\./)?([\w.+-]+)(/?)")
 # Dumps would be written for every candidate, and our driver sets the number of devices.
 NOT_INHERITED = re.compile(r"--xla_dump_|--xla_force_host_platform_device_count")
+SETS_THE_TASK = re.compile(
+    r"(?:target|device|backends?|arch|triple|platform|abi|cpu|features|chip|framework|[-_]type"
+    r"|precision|cast|lnc|nc-config|compile-(?:to|from|mode))$|demote|promote|unregistered"
+)
+"""Names of flags that say what is compiled, for which machine or to which numbers."""
 
 
 def xla_flags_text(value: str) -> str | None:
@@ -51,6 +56,20 @@ def group_flags(flags: Sequence[str]) -> list[tuple[str, ...]]:
             groups.append((word,))
             takes_value = bool(OPTION.match(word)) and "=" not in word
     return groups
+
+
+def name_and_values(flag: Sequence[str]) -> tuple[str, list[str]]:
+    if not (OPTION.match(flag[0]) or "=" in flag[0]):
+        return "", list(flag)
+    name, _, value = flag[0].partition("=")
+    return name, [each for each in (value, *flag[1:]) if each]
+
+
+def sets_the_task(flag: Sequence[str]) -> bool:
+    """A compile may fail in the same way without it, but cannot be trusted to succeed."""
+    name, values = name_and_values(flag)
+    names_a_file = any("/" in each or os.path.isfile(each) for each in values)
+    return bool(SETS_THE_TASK.search(name)) and not names_a_file
 
 
 def is_output(group: Sequence[str]) -> bool:

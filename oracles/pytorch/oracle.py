@@ -45,6 +45,10 @@ class Party(enum.Enum):
     """A wrong result, where nothing else can run what the route made."""
 
 
+PARTIES = {**dict.fromkeys(("export", "decompose", "trace"), Party.PYTORCH), "lower": Party.ROUTE}
+"""By the phase in which the driver fails. Any other is the compiler's."""
+
+
 @dataclass(frozen=True)
 class Blamed:
     party: Party = Party.COMPILER
@@ -145,6 +149,8 @@ class RoutedOracle(Oracle):
         """A sentence on the result, once its `script` has been asked for."""
         route, is_wrong = self.route.name, self._learned.latest.tolerance is not None
         compiler = self._compiler.tracker.compiler or self.name if self._compiler else ""
+        if self.party is Party.PYTORCH and route == "torch.compile":
+            return "It is not Inductor's failure: the back end aot_eager fails in the same way."
         if self.party is Party.PYTORCH:
             return f"It fails in PyTorch's own decompositions, before {route} lowers it."
         if self.party is Party.ROUTE and is_wrong:
@@ -296,8 +302,7 @@ class RoutedOracle(Oracle):
         outcome = driver_outcome(finished)
         if outcome.status != "passed":
             phase = (folder / "phase").read_text() if (folder / "phase").exists() else ""
-            parties = {"export": Party.PYTORCH, "decompose": Party.PYTORCH, "lower": Party.ROUTE}
-            return outcome, Blamed(parties.get(phase, Party.COMPILER))
+            return outcome, Blamed(PARTIES.get(phase, Party.COMPILER))
         if self.runs:
             return self._compared(finished, folder, limits)
         lowered = next(folder.glob("lowered.*"), None)

@@ -186,21 +186,46 @@ def torch_xla(job: RouteJob) -> Call | None:
 
 
 def inductor(job: RouteJob) -> Call:
-    model, grad = job.module(), job.options.get("grad", "no")
-    args = [each.clone() for each in job.args]
+    model = job.module()
+    enter("compile")
+    try:
+        results = _compiled_results(model, job, options=dict(job.config))
+    except Exception as error:
+        if type(error).__name__ != "InductorError" and _fails_without_inductor(model, job, error):
+            enter("trace")
+        raise
+    return lambda args: results
+
+
+def _compiled_results(model: Any, job: RouteJob, **keywords: Any) -> list[Any]:
+    grad, args = job.options.get("grad", "no"), [each.clone() for each in job.args]
     for each, axes in zip(args, job.dynamic):  # noqa: B905
         for axis in axes:
             torch._dynamo.maybe_mark_dynamic(each, axis)
     if grad != "no":
         args = [each.requires_grad_(each.is_floating_point() or each.is_complex()) for each in args]
-    enter("compile")
-    compiled = torch.compile(model, fullgraph=True, options=dict(job.config))
+    compiled = torch.compile(model, fullgraph=True, **keywords)
     with torch.set_grad_enabled(grad != "no"):
         results = leaves(compiled(*args))
         sums = [each.abs().sum() for each in results if each.requires_grad]
         if grad == "backward" and sums:
             torch.autograd.backward(sums)
-    return lambda args: results
+    return results
+
+
+def _fails_without_inductor(model: Any, job: RouteJob, error: Exception) -> bool:
+    """Dynamo and autograd trace the graph first, and their errors name the back end too."""
+
+    def gist(error: Exception) -> tuple[type, str]:
+        inner = getattr(error, "inner_exception", error)
+        return type(inner), str(inner).strip().partition("\n")[0]
+
+    torch._dynamo.reset()
+    try:
+        _compiled_results(model, job, backend="aot_eager")
+    except Exception as other:
+        return gist(other) == gist(error)
+    return False
 
 
 def aot_inductor(job: RouteJob) -> Call:

@@ -21,6 +21,7 @@ from reducer.api import Result
 from reducer.cli.highlighting import highlighted
 from reducer.cli.quantities import count, duration
 from reducer.cli.terminal import print_wrapped, text
+from reducer.formats.source_lines import CALLED_FROM
 from reducer.output.python_repro import PYTHON_REPROS
 from reducer.report import findings
 from reducer.report.failure import in_brief, without_the_bug
@@ -31,6 +32,7 @@ from reducer.report.script import argument
 SHOWN_LINES, SHOWN_COLUMNS, SHOWN_ITEMS = 60, 600, 8
 SHOWN_WORKAROUNDS, SHOWN_REWRITE_LINES = 3, 3
 ENDINGS = {"reduced": "Reduced to", "budget": "The budget ended at"}
+FLAG_TITLES = {"needed": "The bug needs the flags", "unnecessary": "The bug also shows without"}
 NOT_SCRUBBED = "any names and weights, since the run ended before its last check"
 FILE_AND_LINE = re.compile(r"\S:\d+\b")
 WARNING = "bold red"
@@ -71,7 +73,7 @@ def _warnings(result: Result) -> Iterator[Section]:
     if not findings.is_tied(result):
         title = f"{NOT_CONFIRMED}: this may not be your model's bug"
         yield Section(title, [findings.explanation(result)], style=WARNING)
-    yield Section("Doubts", result.doubts, style="bold yellow", is_whole=True)
+    yield Section("Doubts", findings.doubts(result), style="bold yellow", is_whole=True)
 
 
 def print_warnings(console: Console, result: Result) -> None:
@@ -138,13 +140,15 @@ def _cures(result: Result, folder: Path) -> Iterator[Section]:
     """How to get the model through, the narrowest way first."""
     rewrite, flags = list(_rewrite(result, folder)), list(_workarounds(result))
     yield from (*rewrite, *flags) if findings.rewrite_leads(result) else (*flags, *rewrite)
+    lacking = [findings.lack_of_workaround(result)]
+    if not (rewrite or flags):
+        lacking.append(result.diagnosis.get("rewrite_note", ""))
+    yield Section("Workaround", lacking)
     yield Section("Releases", [result.diagnosis.get("releases_note", "")])
 
 
 def _rewrite(result: Result, folder: Path) -> Iterator[Section]:
     if not (offered := findings.rewrite(result)):
-        if not findings.workarounds(result):
-            yield Section("Rewrite", [result.diagnosis.get("rewrite_note", "")])
         return
     lines = []
     for each in result.diagnosis["rewrites"]:
@@ -171,7 +175,6 @@ def _workarounds(result: Result) -> Iterator[Section]:
         lines = [each.line for each in group]
         title = "Workaround" if len(lines) == 1 else "Any one of these workarounds"
         yield Section(title, [*lines, proof], is_for_copying=True, style="bold green")
-    yield Section("Workaround", [findings.lack_of_workaround(result)])
 
 
 def _whereabouts(result: Result) -> Iterator[Section]:
@@ -179,7 +182,7 @@ def _whereabouts(result: Result) -> Iterator[Section]:
     diagnosis = result.diagnosis
     if name := diagnosis.get("pass"):
         yield Section("Guilty pass", [f"{name}. {diagnosis.get('pass_note', '')}".rstrip()])
-    lines = list(map(_from_here, result.source_lines))
+    lines = list(map(_from_here, _with_callers_once(result.source_lines)))
     if not any(map(FILE_AND_LINE.search, lines)):
         lines.append(result.sharing.get("source_line_advice", ""))
     yield Section("Your lines that made these ops (not in the report)", lines)
@@ -187,11 +190,23 @@ def _whereabouts(result: Result) -> Iterator[Section]:
     yield Section(without_the_bug(result.signature), changes)
 
 
+def _with_callers_once(stacks: Sequence[str]) -> Iterator[str]:
+    """Neighbouring lines of one function have the same callers."""
+    last = ""
+    for stack in stacks:
+        own, marker, callers = stack.partition(f"\n  {CALLED_FROM} ")
+        is_repeated = callers == last and "\n" in callers
+        yield f"{own}{marker}the same lines" if is_repeated else stack
+        last = callers
+
+
 def _blockers(result: Result, folder: Path, verbose: bool) -> Iterator[Section]:
     titles = {
         True: "Behind this bug, the model fails again",
         False: f"{NOT_CONFIRMED}: a failure behind this bug, which may not be the model's",
     }
+    if (rewrite := findings.rewrite(result)) and rewrite.cures:
+        del titles[False]  # The rewritten model passes, so nothing is left to suspect.
     for is_confirmed, title in titles.items():
         lines = [
             f"{_failure(Signature.from_json(each['signature']), verbose)}\n"
@@ -220,9 +235,8 @@ def _command(result: Result, folder: Path, file: str, inputs: str | None, *verb:
 
 def _the_run(result: Result, folder: Path, verbose: bool) -> Iterator[Section]:
     flags = result.flags or {}
-    for kind in ("needed", "unnecessary"):
-        words = shlex.join(flags.get(kind, ()))
-        yield Section(f"{kind.title()} flags", [words], is_for_copying=True)
+    for kind, title in FLAG_TITLES.items():
+        yield Section(title, [shlex.join(flags.get(kind, ()))], is_for_copying=True)
     yield Section(
         "Needed passes", [each["needed"] for each in result.pipelines], is_for_copying=True
     )

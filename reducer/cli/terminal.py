@@ -62,10 +62,10 @@ def text(*pieces: str | tuple[str, str]) -> Text:
 def print_wrapped(target: Console, words: Text, indent: int = 0) -> None:
     """Breaks it between words in a terminal, and never in a pipe. Paths stay whole."""
     margin = Text(" " * indent)
-    if not target.is_terminal:
-        target.print(margin + words)
-        return
     for line in words.split("\n"):
+        if not target.is_terminal:
+            target.print(margin + line)
+            continue
         rows = textwrap.wrap(
             line.plain,
             max(target.width - indent, LEAST_WIDTH),

@@ -20,6 +20,8 @@ _WORDS = (
     # Visibility, iterators and targets
     "public private nested parallel reduction window default auto none local cpu gpu cuda hip "
     "rocm vulkan metal vmvx host generic little big true false "
+    # Triton's stages
+    "source gluon ttir ttgir "
     # Shardings, layouts and memory
     "replicated replicate maximal manual unreduced unknown device devices last tile dim dims "
     "shard as like unspecified pinned unpinned main neff input output names "

@@ -34,6 +34,7 @@ TORCH_ADVICE = (
     "that is written with `module.operation.get_asm(enable_debug_info=True)`, and not with "
     "`str` or `save_mlir`."
 )
+CALLED_FROM = "called from"
 MOST_NESTING, SHOWN_CALLERS, CODE_LENGTH = 20, 4, 100
 
 
@@ -82,8 +83,8 @@ def _described(whence: Whence, names: str) -> str:
     lines = [f"{_line(*place)} ({names})"]
     if whence.module:
         lines.append(f"in the module {whence.module}")
-    lines += [f"called from {_line(*caller)}" for caller in callers]
-    lines += [f"or called from {_line(*caller)}" for caller in whence.other_calls[:SHOWN_CALLERS]]
+    lines += [f"{CALLED_FROM} {_line(*caller)}" for caller in callers]
+    lines += [f"or {CALLED_FROM} {_line(*caller)}" for caller in whence.other_calls[:SHOWN_CALLERS]]
     return "\n  ".join(lines)
 
 

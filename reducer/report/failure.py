@@ -34,6 +34,9 @@ NAMED_OP = re.compile(r"^'[\w.]+' op ")
 LEAST_CLAUSE_WORDS = 3
 LOG_PREFIX = re.compile(r"^(?:[IWEF]\d{4} [\d:.]+ +\d+|\d{4}-\d\d-\d\d [\d:.]+: [IWEF]) ")
 FRAME_NOISE = re.compile(r"(?<= ) *0x[\da-f]{12,} +| \([^\s()]+\+0x[\da-f]+\)$")
+CURRENT_OP = "note: see current operation: "
+CALL_STACK = re.compile(r"^loc\(callsite\(.*?\)\): (?=error)")
+"""MLIR may put a whole Python stack before an error."""
 MASK = re.compile(r"<\w+>")
 WORD = re.compile(r"[A-Za-z_]{2,}")
 FOLLOWING_LINES, LAST_LINES, LINE_LENGTH = 3, 4, 400
@@ -55,7 +58,9 @@ def without_the_bug(signature: Signature) -> str:
 
 def with_short_lines(output: str) -> str:
     """A compiler may dump a megabyte of IR on one line, which nobody reads and no search should."""
-    return "\n".join(_cut(line, KEPT_LINE_LENGTH) for line in output.split("\n"))
+    lines = output.split("\n")
+    lines = [CALL_STACK.sub("", each) if len(each) > KEPT_LINE_LENGTH else each for each in lines]
+    return "\n".join(_cut(line, KEPT_LINE_LENGTH) for line in lines)
 
 
 def _cut(line: str, limit: int) -> str:
@@ -98,7 +103,7 @@ def error_words(signature: Signature, output: str, match: str | None = None) -> 
     if (index := _error_index(signature, lines, match)) is None:
         return ""
     line, words = lines[index], _words(signature.message)
-    start = re.search(rf"(?<![^\s\]])['\"`(\[]?{words[0]}", line) if words else None
+    start = re.search(rf"(?<![^\s\]])[^\w\s]?{words[0]}", line) if words else None
     return " ".join(line[start.start() if start else 0 :].split())
 
 
@@ -109,7 +114,8 @@ def telling_lines(signature: Signature, output: str, match: str | None = None) -
     if (index := _error_index(signature, lines, match)) is not None:
         following = range(index + 1, len(lines))
         related = takewhile(lambda each: not NEW_TOPIC.search(lines[each]), following)
-        chosen |= {index, *islice(related, FOLLOWING_LINES)}
+        news = (each for each in related if not _repeats(lines[each], lines[index]))
+        chosen |= {index, *islice(news, FOLLOWING_LINES)}
     # What came before a silent crash need have nothing to do with it.
     last = [] if signature.kind == "signal" else lines[-LAST_LINES:]
     shown = [lines[each] for each in sorted(chosen)] or last
@@ -117,9 +123,16 @@ def telling_lines(signature: Signature, output: str, match: str | None = None) -
     return "\n".join(_cut(LOG_PREFIX.sub("", line), LINE_LENGTH) for line in shown)
 
 
+def _repeats(line: str, error: str) -> bool:
+    """MLIR adds the op in a note, even where the error has just shown it."""
+    _, is_note, op = line.partition(CURRENT_OP)
+    return bool(is_note and op and op in error)
+
+
 def _lines(output: str) -> list[str]:
     lines = map(str.rstrip, PYTHON_WARNING.sub("", output).replace(RUNNING, "").split("\n"))
-    return [line for line in lines if line.strip(" \t^~") and not ASIDE.search(line)]
+    telling = (line for line in lines if line.strip(" \t^~") and not ASIDE.search(line))
+    return [CALL_STACK.sub("", line) for line in telling]
 
 
 def _words(text: str) -> list[str]:

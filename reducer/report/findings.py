@@ -7,7 +7,11 @@ from dataclasses import dataclass
 
 from reducer.output.result import Result
 
-NOT_CHECKED = "It was not checked that the input fails because of these ops."
+NOT_CHECKED = "The result has not been checked against the whole model."
+UNSURE_BLOCKER = (
+    "The model's next failure may not be its own: it may come from the gap that taking these "
+    "ops out leaves."
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,11 @@ def is_tied(result: Result) -> bool:
 
 def explanation(result: Result) -> str:
     return result.diagnosis.get("explanation") or ("" if is_tied(result) else NOT_CHECKED)
+
+
+def doubts(result: Result) -> list[str]:
+    """Those about the repro itself. One about a blocker is shown with that blocker."""
+    return [each for each in result.doubts if each != UNSURE_BLOCKER]
 
 
 def is_disputed(result: Result) -> bool:

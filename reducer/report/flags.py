@@ -6,17 +6,12 @@ import os
 import re
 from collections.abc import Sequence
 
-from oracles.flags import OPTION
+from oracles.flags import name_and_values, sets_the_task
 from reducer.passes.private import is_harmless
 
 Flag = tuple[str, ...]
 """An option with its values, or a word that stands alone."""
 
-SETS_THE_TASK = re.compile(
-    r"(?:target|device|backends?|arch|triple|platform|abi|cpu|features|chip|framework|[-_]type"
-    r"|precision|cast|lnc|nc-config|compile-(?:to|from|mode))$|demote|promote|unregistered"
-)
-"""Names of flags that say what is compiled, for which machine or to which numbers."""
 NAMES_PASSES = re.compile(r"pass(?:es)?(?![a-z])|pipeline|^--?p$")
 PASS_OPTION = re.compile(r"=([^\s}]*)")
 OPTION_NAME = re.compile(r"(?:^|(?<=[\s{]))[\w-]+=")
@@ -24,23 +19,9 @@ NAMES_A_SECRET = re.compile(r"key|token|secret|passw|licen[cs]e|auth|credential|
 PLAIN_WORD = re.compile(r"[a-z]+")
 
 
-def _name_and_values(flag: Flag) -> tuple[str, list[str]]:
-    if not (OPTION.match(flag[0]) or "=" in flag[0]):
-        return "", list(flag)
-    name, _, value = flag[0].partition("=")
-    return name, [each for each in (value, *flag[1:]) if each]
-
-
-def sets_the_task(flag: Flag) -> bool:
-    """A compile may fail in the same way without it, but cannot be trusted to succeed."""
-    name, values = _name_and_values(flag)
-    names_a_file = any("/" in each or os.path.isfile(each) for each in values)
-    return bool(SETS_THE_TASK.search(name)) and not names_a_file
-
-
 def own_values(flag: Flag) -> list[str]:
     """Those that may be the user's own: any but numbers, targets, passes and common settings."""
-    name, values = _name_and_values(flag)
+    name, values = name_and_values(flag)
     if sets_the_task(flag):
         return []
     if NAMES_A_SECRET.search(name):
@@ -57,7 +38,7 @@ def traces_of(flags: Sequence[Flag]) -> set[str]:
     """
     found = set()
     for flag in flags:
-        is_secret = NAMES_A_SECRET.search(_name_and_values(flag)[0])
+        is_secret = NAMES_A_SECRET.search(name_and_values(flag)[0])
         for value in own_values(flag):
             forms = (value, os.path.basename(value.rstrip("/")))
             found |= {each for each in forms if is_secret or not PLAIN_WORD.fullmatch(each)}

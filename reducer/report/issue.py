@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import Literal
 
 from oracles.results import INPUTS_FILE
+from oracles.standalone.torch_text import SUFFIX as GRAPH_SUFFIX
 from reducer.dialects.names import known_as
 from reducer.output.python_repro import PythonRepro
 from reducer.output.result import Result
@@ -138,7 +139,7 @@ class Issue:
         said = self._prose(said, room)
         page = self.evidence.oracle.diagnoser().error_page(result.signature)
         explanation = self._prose(findings.explanation(result), room)
-        warnings = [f"- {self._prose(each, room)}" for each in result.doubts]
+        warnings = [f"- {self._prose(each, room)}" for each in findings.doubts(result)]
         if findings.is_tied(result):
             yield f"{said} {explanation}".rstrip()
         else:
@@ -155,8 +156,8 @@ class Issue:
                 yield f"Run this beside `{INPUTS_FILE}` from `repro.zip`:"
             yield self._file(python.name, room)
             yield self._prose(python.note, room)
-            if room.extras > 1:
-                yield folded("The same as IR", self._file(result.readable, room))
+            if room.extras > 1 and (ir := self._ir_file()):
+                yield folded("The same as IR", self._file(ir, room))
             return
         is_text = result.readable == result.reduced
         yield f"{'Save this as' if is_text else 'This is the text of'} {code(result.reduced)}:"
@@ -172,6 +173,13 @@ class Issue:
         yield f"{said}:"
         yield fence(clipped(script.command_line(command), room.line), "sh")
 
+    def _ir_file(self) -> str:
+        """An exported graph reads just like its script, so only what it lowers to adds anything."""
+        if not self.result.readable.endswith(GRAPH_SUFFIX):
+            return self.result.readable
+        lowered = (part["file"] for part in self.result.parts if part["kind"] == "lowered")
+        return next((name for name in lowered if name in self.files), "")
+
     def _arguments(self, room: Room) -> Iterator[str]:
         has_them_written = self._python and not self._python.needs_inputs
         if self.evidence.arguments and INPUTS_FILE in self.files and not has_them_written:
@@ -181,6 +189,7 @@ class Issue:
     def _symptom(self, room: Room) -> Iterator[str]:
         outcome = self.evidence.outcome
         if comparison := self.result.comparison:
+            yield "The results:"
             yield fence(clipped(self.public(comparison), room.line))
         elif outcome.signature and outcome.signature.kind != "hang":
             lines = telling_lines(outcome.signature, self.output, self.evidence.match)

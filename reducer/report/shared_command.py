@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from oracles import Oracle
-from oracles.flags import group_flags
+from oracles.flags import group_flags, sets_the_task
 from reducer.output.result import Result
 from reducer.report import script
 from reducer.report.evidence import Evidence
-from reducer.report.flags import Flag, own_values, sets_the_task
+from reducer.report.flags import Flag, own_values
 from reducer.report.names import SCRIPT
 from reducer.report.portable_repro import PortableRepro, portable_repro
 from reducer.report.redaction import Redaction

@@ -29,6 +29,7 @@ PYTORCH_OPS = ("aten.", "prims.", "higher_order.")
 ERROR_CODE = re.compile(r"[A-Z_]+\d+")
 PHRASE = re.compile(r"(?<!\S)[A-Za-z_]+(?::? [A-Za-z_]+){2,7}(?![^\s:,.])")
 """Three to eight plain words, which another model's error would have too."""
+FAILS = re.compile(r" fails(?: to compile)?$")
 WORD = re.compile(r"\w+")
 SYMPTOMS = {"mismatch": "result", "hang": "hang", "signal": "crash", "check": "crash"}
 """By the kind of failure, a word that any report of it is likely to have."""
@@ -60,7 +61,7 @@ def title_of(
     compiler = evidence.oracle.tracker.compiler
     heads = list(_heads(compiler, stage, names or ["an empty program"], _element(ops), verb))
     titles = [
-        *(f"{head}: {each}" for each in errors for head in heads),
+        *(_joined(head, each) for each in errors for head in heads),
         *(f"{name}: {each}" for each in errors for name in names[:1]),
         *(f"{head}: {code}" if code else head for head in heads),
     ]
@@ -70,6 +71,11 @@ def title_of(
     errors = [WORD.sub(lambda word: "..." if word[0] in own else word[0], each) for each in errors]
     names = [each if own.isdisjoint(WORD.findall(each)) else each.split()[0] for each in names]
     return Title(public(text), _searches(signature, names, stage, code, errors))
+
+
+def _joined(head: str, error: str) -> str:
+    is_said_twice = error.lower().startswith("failed ")
+    return f"{FAILS.sub('', head) if is_said_twice else head}: {error}"
 
 
 def _own_words(program: Program) -> set[str]:

@@ -24,6 +24,7 @@ from reducer.engine.rewriting.steps import AppliedRewrite, Attempt
 from reducer.engine.rewriting.through import RewritingEnd
 from reducer.formats.format import Verification
 from reducer.formats.loading import format_of
+from reducer.report.findings import NOT_CHECKED, UNSURE_BLOCKER
 
 MOST_NAMED = 4
 
@@ -46,7 +47,6 @@ BLAMES = {
     Blame.LAST_CURE: "It is the last pass without which the failure goes away.",
     Blame.NONE: "The failure lies in no pass that could be singled out.",
 }
-NOT_CHECKED = "The result has not been checked against the whole model."
 TROUBLES = {
     Basis.STILL_FAILS: (
         "without these ops, the input still fails in the same way. "
@@ -75,10 +75,6 @@ ONLY_TOGETHER = (
 FAR_FROM_CONTEXT = (
     "These ops do not fail as the input has them, among their neighbours there. "
     "So the reduction may have helped to bring the failure about."
-)
-UNSURE_BLOCKER = (
-    "The model's next failure may not be its own: it may come from the gap that taking these "
-    "ops out leaves."
 )
 
 

@@ -37,7 +37,7 @@ as_reshape = Rewrite(
 )
 decomposed = Rewrite(
     "exported-decomposition",
-    "{op} as its decomposition",
+    "{op} decomposed",
     partial(_marked, "decompose"),
     rounds=True,
     by_kind=True,

@@ -10,7 +10,8 @@ from reducer.rewrites.emitter import Emitter, shape, with_extent, xla_rewrite
 
 NARROW_INDEX = re.compile(r"u?i(?:[248]|16)")
 WORDS = "the indices of {op} clamped beforehand"
-# JAX counts a negative index from the end, so what it is told to write bounds only the other side.
+IN_JAX = "i = i.astype(jnp.int32); i = jnp.clip(jnp.where(i < 0, i + length, i), 0, length - {})"
+"""JAX counts a negative index from the end before XLA clamps it."""
 
 
 def _wide(emit: Emitter, index: Value) -> Value:
@@ -18,11 +19,7 @@ def _wide(emit: Emitter, index: Value) -> Value:
     return emit.convert(index, "i32") if NARROW_INDEX.fullmatch(index.type.element) else index
 
 
-@xla_rewrite(
-    xla("dynamic_slice dynamic_update_slice"),
-    WORDS,
-    jax="start = jnp.minimum(start.astype(jnp.int32), length - size)",
-)
+@xla_rewrite(xla("dynamic_slice dynamic_update_slice"), WORDS, jax=IN_JAX.format("size"))
 def clamped_starts(emit: Emitter) -> Value | None:
     count = 1 if emit.kind == "dynamic_slice" else 2
     arrays, starts = emit.op.operands[:count], emit.op.operands[count:]
@@ -36,11 +33,7 @@ def clamped_starts(emit: Emitter) -> Value | None:
     return emit.again([*arrays, *clamped])
 
 
-@xla_rewrite(
-    xla("gather"),
-    WORDS,
-    jax="index = jnp.minimum(index.astype(jnp.int32), length - 1), unless the mode is 'fill'",
-)
+@xla_rewrite(xla("gather"), WORDS, jax=f"{IN_JAX.format(1)}  # unless the mode is 'fill'")
 def clamped_indices(emit: Emitter) -> Value | None:
     table, indices = emit.op.operands
     axes, axis = emit.fields.get("start_index_map", ()), emit.fields.get("index_vector_dim", 0)

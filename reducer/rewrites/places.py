@@ -37,6 +37,8 @@ class Offer:
 
     def words(self, whole: Program, places: Sequence[RewriteSite]) -> str:
         kind, *feeder = map(_plain, self.named_kinds(whole, places))
+        if fx.REWRITES in whole.graph.op_by_uid[places[0].op.uid].attrs:
+            kind = f"what comes of {kind}"
         words = self.rewrite.words.format(op=kind)
         return f"{words}, on what comes from {feeder[0]}" if feeder else words
 

@@ -18,7 +18,7 @@ from reducer.events import Listener
 from reducer.options import Options
 from reducer.output.folder import OutputFolder
 from reducer.output.result import Result
-from reducer.report import wording
+from reducer.report import findings, wording
 from reducer.stages.case import Case
 from reducer.stages.checking import check_file
 from reducer.stages.oracle_choice import OracleChoice
@@ -65,7 +65,7 @@ def _for_this_build(stored: Result, oracle: Oracle) -> Result:
     if has_same_settings and is_same_release(oracle, stored):
         return replace(stored, versions=versions)
     was_tied = stored.diagnosis.get("cause") == "confirmed"
-    explanation = wording.of_another_build(stored.versions) if was_tied else wording.NOT_CHECKED
+    explanation = wording.of_another_build(stored.versions) if was_tied else findings.NOT_CHECKED
     return replace(
         stored,
         versions=versions,

@@ -13,7 +13,7 @@ from typing import Any
 from oracles import Oracle
 from oracles import names as oracle_names
 from oracles.environment import program_folders
-from oracles.flags import group_flags
+from oracles.flags import group_flags, sets_the_task
 from oracles.options import Takes, declared
 from oracles.process import Finished
 from reducer import frameworks
@@ -29,7 +29,7 @@ from reducer.output.result import Result
 from reducer.report.audit import data_words
 from reducer.report.bundle import write_bundle
 from reducer.report.evidence import Evidence
-from reducer.report.flags import own_values, sets_the_task
+from reducer.report.flags import own_values
 from reducer.report.subject import has_same_ops
 from reducer.stages import running
 from reducer.stages.checking import tries

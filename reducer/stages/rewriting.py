@@ -27,7 +27,7 @@ from reducer.errors import Stopped
 from reducer.faults import guarded
 from reducer.stages.case import Case
 
-LEAST_SECONDS = 30.0
+LEAST_TRYING_SECONDS = 30.0
 """For trying rewrites on the repro: half as long as the run has taken, or this."""
 REFERENCE_ORACLE = "xla"
 """It computes the results of StableHLO and HLO for an oracle that cannot."""
@@ -37,7 +37,7 @@ Whole = tuple[Case, OracleGate]
 
 
 def seconds_to_try(context: Context) -> float:
-    return max(context.budget.spent / 2, LEAST_SECONDS)
+    return max(context.budget.spent / 2, LEAST_TRYING_SECONDS)
 
 
 def _as_given(case: Case, context: Context) -> ModelVersion:

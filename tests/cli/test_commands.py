@@ -37,7 +37,7 @@ def test_a_reduction_tells_what_it_found_and_what_is_next(bench):
     assert run.exit_code == 0, run.output
     assert bench.input.read_text() == program()
     assert "Reduced to 1 op of 12" in run.stdout
-    assert "Unnecessary flags:" in run.stdout and "--idle" in run.stdout
+    assert "The bug also shows without:" in run.stdout and "--idle" in run.stdout
     assert "/home/someone/net.py:8 (standin.bad)" in run.stdout
     assert "reduce attach net.reduced OWNER/REPO" in run.stdout
     assert "\x1b" not in run.output

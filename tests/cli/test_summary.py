@@ -9,6 +9,7 @@ from rich.console import Console
 from oracles import Signature
 from reducer import Result
 from reducer.cli.summary import print_summary
+from reducer.report.findings import UNSURE_BLOCKER
 from tests.cli.workbench import invoke
 from tests.report.test_issue import TIED, workaround
 
@@ -98,3 +99,19 @@ def test_no_printed_command_takes_the_folder_for_an_option():
     print_summary(screen, result, Path("-O3.reduced"), verbose=False)
     shown = screen.file.getvalue()
     assert "sh ./-O3.reduced/repro.sh" in shown and " -O3" not in shown
+
+
+def test_a_suspected_blocker_is_left_out_once_the_rewritten_model_passes():
+    blocker = {"file": "blocker-1.mlir", "signature": Signature("diagnostic", "no gap").to_json()}
+    fields = {"blockers": [blocker], "doubts": [UNSURE_BLOCKER]}
+    assert "NOT CONFIRMED" in summary(diagnosis=rewritten(cures=False), **fields)
+    shown = summary(diagnosis=rewritten(), **fields)
+    assert "NOT CONFIRMED" not in shown and "Doubts" not in shown
+
+
+def test_a_chain_of_callers_is_given_once():
+    callers = "\n  called from net.py:20\n  called from train.py:7"
+    others = "\n  called from net.py:21\n  called from train.py:7"
+    shown = summary(source_lines=[f"net.py:3{callers}", f"net.py:4{callers}", f"net.py:5{others}"])
+    assert "net.py:4\n    called from the same lines\n  net.py:5" in shown
+    assert (shown.count("net.py:20"), shown.count("train.py:7")) == (1, 2)

@@ -64,7 +64,9 @@ def test_turbine_with_a_workaround_that_gives_eagers_results(tmp_path):
     assert "export_speech.py:11" in result.source_lines[0]
     assert "features (Deltas)" in result.source_lines[0]
     assert [part["kind"] for part in result.parts] == ["lowered"]
+    assert "--iree-hal-target-backends=llvm-cpu" in result.parts[0]["command"]
     report = read(tmp_path, "report.md")
+    assert read(tmp_path, "lowered.mlir").strip() in report
     assert read(tmp_path, "torch_repro.py").strip() in report
     assert "Deltas" not in report
     assert "iree-turbine" in report
@@ -124,6 +126,13 @@ def test_inductor(tmp_path, bug):
     assert result.ops_after == 1
     assert "4.activation (ReLU)" in result.source_lines[0]
     assert "torch.compile(model" in read(tmp_path, "torch_repro.py")
+    assert "The failure is in Inductor" in result.sharing["remarks"][0]
+
+
+def test_a_failure_of_autograd_is_not_inductors(tmp_path):
+    result = captured(tmp_path, python(), SCRIPTS / "no_derivative.py")
+    assert result.ops_after == 1 and result.title.startswith("PyTorch: aten.special_zeta")
+    assert "not Inductor's failure" in read(tmp_path, "report.md")
 
 
 def test_torchax_lowers_wrongly_and_xla_is_cleared(tmp_path):

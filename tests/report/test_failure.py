@@ -75,3 +75,24 @@ def test_a_warning_of_the_driver_is_never_taken_for_the_error():
     )
     assert telling_lines(Signature("signal", code="SIGSEGV"), output) == ""
     assert telling_lines(Signature("diagnostic", code="exit 1"), output) == "loading"
+
+
+@pytest.mark.parametrize("depth", [20, 200])
+def test_the_stack_before_an_error_does_not_crowd_it_out(depth):
+    stack = 'callsite("torch/_ops.py":875:0 at ' * depth + '"model.py":4:0' + ")" * depth
+    output = f"loc({stack}): error: the operand must be real"
+    (signature,) = signatures_of(output, 1, None)
+    assert telling_lines(signature, with_short_lines(output)) == "error: the operand must be real"
+
+
+def test_a_note_is_quoted_only_if_it_adds_the_op():
+    op = '%0 = "a.b"() : () -> f32'
+    note = f"a.mlir:1:1: note: see current operation: {op}"
+    for error, has_note in (("error: no tile", True), (f"error: no tile: {op}", False)):
+        output = f"a.mlir:1:1: {error}\n{note}"
+        assert (note in telling_lines(signatures_of(output, 1, None)[0], output)) is has_note
+
+
+def test_an_error_may_start_with_any_quotation_mark():
+    output = "kernel.cpp:13:29: error: \u2018tmp\u2019 was not declared"
+    assert error_words(signatures_of(output, 1, None)[0], output) == output.split("error: ")[1]

@@ -2,7 +2,8 @@ import shlex
 
 import pytest
 
-from reducer.report.flags import own_values, sets_the_task, traces_of
+from oracles.flags import sets_the_task
+from reducer.report.flags import own_values, traces_of
 
 
 @pytest.mark.parametrize(

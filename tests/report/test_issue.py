@@ -28,7 +28,7 @@ def test_a_tied_result_says_so_and_has_no_warning(report):
 def test_any_other_result_warns_before_the_repro(report, diagnosis):
     start = report(diagnosis=diagnosis).partition("Steps to reproduce")[0]
     assert "> [!WARNING]" in start and WARNING in start
-    assert diagnosis.get("explanation", "It was not checked") in start
+    assert diagnosis.get("explanation", "has not been checked") in start
 
 
 def test_every_doubt_is_there_though_the_program_must_be_cut(report):
@@ -92,3 +92,13 @@ def test_without_one_it_says_why_and_gives_the_command(bundle):
     _, files = bundle(evidence={"python": PythonRepro("jax_repro.py", note="JAX lacks the op.")})
     assert "JAX lacks the op." in files["report.md"] and "```sh" in files["report.md"]
     assert "jax_repro.py" not in files
+
+
+def test_a_graph_is_not_shown_again_beside_its_script(report):
+    evidence = {"python": PythonRepro("torch_repro.py", "import torch")}
+    fields = {"evidence": evidence, "readable": "reduced.fx"}
+    files = {"reduced.fx": "# torch graph 1", "lowered.mlir": "// as lowered"}
+    assert "The same as IR" not in report(files=files, **fields)
+    parts = [{"kind": "lowered", "file": "lowered.mlir", "flags": []}]
+    text = report(files=files, parts=parts, **fields)
+    assert "// as lowered" in text and "torch graph" not in text

@@ -174,3 +174,9 @@ def test_a_name_that_had_to_stay_is_in_no_search(titled):
     output = "error: no implementation is registered for madeup_score"
     result = titled(signatures_of(output, 1, None)[0], output, {"program": program})
     assert result.sharing["searches"] == [["no implementation is registered for"], ["pool"]]
+
+
+def test_it_does_not_say_twice_that_it_fails(titled):
+    output = "a.mlir:1:1: error: failed to find a tile"
+    title = titled(signatures_of(output, 1, None)[0], output).title
+    assert title == "cc: standin.bad: failed to find a tile"

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oracles.errors import Unreadable
+from oracles.flags import group_flags, sets_the_task
 from oracles.registry import can_split
 from reducer.engine.compiling.files import CandidateFiles
+from reducer.engine.diagnosis.flags import NeededFlags
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry, Setup
 from reducer.engine.diagnosis.pipeline import PURPOSE, NeededPasses
 from reducer.engine.judging.searching import search
@@ -71,10 +73,10 @@ def short_pipeline(inquiry: Inquiry) -> Part | None:
 
 def failing_part(inquiry: Inquiry) -> Part | None:
     """The one part that the compiler makes of the program and that fails alone in the same way."""
-    setup = inquiry.simplest
-    build = setup.gate.build
-    if not can_split(setup.oracle) or build.policy.hang:
+    if not can_split(inquiry.given.oracle) or inquiry.given.gate.build.policy.hang:
         return None
+    setup = _with_the_target(inquiry)
+    build = setup.gate.build
     parts = setup.gate.runner.split(build, build.files.file(setup.program), inquiry.context.folder)
     is_lowered = build.files.form == "fx"
     for file, oracle in parts[:MOST_PARTS]:
@@ -90,3 +92,11 @@ def failing_part(inquiry: Inquiry) -> Part | None:
         if part.fails("split"):
             return reduced_part("lowered" if is_lowered else "dispatch", part, inquiry)
     return None
+
+
+def _with_the_target(inquiry: Inquiry) -> Setup:
+    """The bug may show without one, but a part's command must pass once the bug is fixed."""
+    setup, flags = inquiry.simplest, inquiry.latest(NeededFlags)
+    dropped = filter(sets_the_task, group_flags(flags.unnecessary if flags else ()))
+    words = [word for flag in dropped for word in flag]
+    return setup.with_flags([*setup.oracle.flags, *words]) if words else setup

@@ -137,12 +137,14 @@ class ModelFailure:
 
     def _applied(self, plan: Sequence[Offer], places: Sequence[RewriteSite]) -> Candidate:
         version, whole = self.version, self.version.program
+        words = []
         for offer in plan:
+            words.append(offer.words(version.program, places))
             version = version.rewritten(offer.rewrite, places)
         ops = [place.op for place in places]
         step = AppliedRewrite(
             "+".join(offer.rewrite.name for offer in plan),
-            ", and then ".join(offer.words(whole, places) for offer in plan),
+            ", and then ".join(words),
             self.gate.target.signature,
             ops,
             plan[0].named_kinds(whole, places),

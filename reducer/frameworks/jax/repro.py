@@ -14,6 +14,7 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from oracles import Signature
 from oracles.environment import inspect, path_with
 from oracles.errors import Unreadable
 from oracles.process import Finished
@@ -31,6 +32,7 @@ from reducer.frameworks.jax.code import Inexpressible
 from reducer.frameworks.jax.script import ReproScript
 from reducer.frameworks.jax.writer import translate
 from reducer.frameworks.protocol import Reduced, ReproChecks, ScriptRun
+from reducer.frameworks.script_runs import ending_of, missing_bug
 from reducer.ir import Program
 from reducer.output.python_repro import JAX_REPRO, PythonRepro
 
@@ -41,7 +43,6 @@ LOWERING_SECONDS = 120
 START_SECONDS = 5
 """What a script may spend on imports and tracing before it hangs."""
 WRONG_RESULT = re.compile(r"^AssertionError: \s*(?:Not equal to tolerance|Arrays are not)", re.M)
-EXCEPTION = re.compile(r"^(?:\w+\.)*(\w+(?:Error|Exception))\b", re.M)
 LOWERING = """\
 lowered = f.trace(*args).lower(lowering_platforms=({platform!r},))
 with open("lowered/program.mlir", "w") as file:
@@ -137,7 +138,9 @@ def _confirmed(script: ReproScript, reduced: Reduced, checks: ReproChecks) -> st
             ending = scripts.comparing(script.function, route.compare, right)
         text = script.short_text(ending)
         if not route.lowers_only:
-            _require_failure(_written(text, route, folder, XLA_FLAGS=""), reduced, checks)
+            run = _written(text, route, folder, XLA_FLAGS="")
+            if missing := missing_bug(run, reduced, checks, _is_alike, START_SECONDS):
+                raise _NotShown(f"the script does not show the bug when it is run ({missing})")
     return text
 
 
@@ -151,7 +154,7 @@ def _lowered(script: ReproScript, folder: Path, checks: ReproChecks) -> Path:
     lowering = _written(script.text([ending]), route, folder, JAX_PLATFORMS="cpu", XLA_FLAGS=flags)
     finished = checks.run(replace(lowering, seconds=LOWERING_SECONDS, compiles=False))
     if finished.status != 0:
-        raise _NotShown(f"JAX does not take the same ops ({_ending(finished)})")
+        raise _NotShown(f"JAX does not take the same ops ({ending_of(finished)})")
     return file
 
 
@@ -165,25 +168,9 @@ def _as_proto(file: Path, reduced: Reduced) -> Path:
     return binary
 
 
-def _require_failure(run: ScriptRun, reduced: Reduced, checks: ReproChecks) -> None:
-    is_wrong = reduced.signature.kind == "mismatch"
-    if reduced.hang:
-        run = replace(run, seconds=reduced.hang + START_SECONDS)
-    for _ in range(reduced.tries):
-        finished = checks.run(run)
-        if WRONG_RESULT.search(finished.output) if is_wrong else _fails_alike(finished, reduced):
-            return
-    raise _NotShown(f"the script does not show the bug when it is run ({_ending(finished)})")
-
-
-def _fails_alike(finished: Finished, reduced: Reduced) -> bool:
-    wanted = reduced.signature
-    if wanted.kind == "hang" or finished.stopped:
-        return wanted.kind == "hang" and finished.stopped == "timeout"
-    if reduced.match:
-        return bool(re.search(reduced.match, finished.output, re.M))
-    if finished.status == 0:
-        return False
+def _is_alike(finished: Finished, wanted: Signature) -> bool:
+    if wanted.kind == "mismatch":
+        return bool(WRONG_RESULT.search(finished.output))
     found = signatures_of(finished.output, finished.status, finished.signal)
     # A plain script prints no frames, and so no pass either.
     gist = (wanted.kind, wanted.code, wanted.place, wanted.message)
@@ -194,11 +181,3 @@ def _written(text: str, route: JaxRoute, folder: Path, **env: str) -> ScriptRun:
     (folder / JAX_REPRO).write_text(text)
     env |= {**path_with(route.python.parent), "TMPDIR": str(folder)}
     return ScriptRun(route.python, folder / JAX_REPRO, env)
-
-
-def _ending(finished: Finished) -> str:
-    """Only the exception's class, since its words may hold paths."""
-    if finished.stopped:
-        return f"it was stopped: {finished.stopped}"
-    raised: list[str] = EXCEPTION.findall(finished.output)
-    return raised[-1] if raised and finished.status else f"exit status {finished.status}"

@@ -140,7 +140,7 @@ def _graph_source(graph: Event, flags: Sequence[str], more: dict[str, str]) -> S
     file, route = Path(graph.file), graph.options["route"]
     options = tuple(f"{name}={value}" for name, value in {**graph.options, **more}.items())
     settings = {"toolchain": Path(graph.python), "oracle_options": options}
-    origin = Origin(f"the script takes it there through {route}", tuple(flags), settings=settings)
+    origin = Origin(f"the script goes through {route}", tuple(flags), settings=settings)
     example = file.with_suffix(".npz")
     source = Source(file, "fx", graph.label, example=example if example.exists() else None)
     return source.coming_from(graph.oracle or ORACLES[route], origin)

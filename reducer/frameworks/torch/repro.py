@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import shutil
-from dataclasses import replace
 
+from oracles import Signature
 from oracles.environment import path_with
 from oracles.process import Finished
 from oracles.pytorch.oracle import RoutedOracle
@@ -15,12 +15,12 @@ from oracles.scratch import scratch_folder
 from oracles.signatures import signatures_of
 from reducer.errors import Stopped
 from reducer.frameworks.protocol import Reduced, ReproChecks, ScriptRun
+from reducer.frameworks.script_runs import missing_bug
 from reducer.output.python_repro import TORCH_REPRO, PythonRepro
 
 START_SECONDS = 30
 """What a script may spend on imports and tracing before it hangs."""
 NOT_RUN = f"{TORCH_REPRO} needs a device, so it was not run. What it lowers to shows the bug."
-EXCEPTION = re.compile(r"^(?:\w+\.)*(\w+(?:Error|Exception))\b", re.M)
 CRASHED_TOOL = re.compile(r"^Error code: -\d+$", re.M)
 """IREE's Python API says so of a compiler that a signal has killed."""
 
@@ -55,24 +55,11 @@ def _trouble(
         if oracle.name != "inductor":  # Which keeps its precompiled headers there.
             env["TMPDIR"] = str(folder)
         run = ScriptRun(python, folder / TORCH_REPRO, env)
-        if reduced.hang:
-            run = replace(run, seconds=reduced.hang + START_SECONDS)
-        for _ in range(reduced.tries):
-            if fails_alike(finished := checks.run(run), reduced):
-                return ""
-    raised: list[str] = EXCEPTION.findall(finished.output)
-    ending = raised[-1] if raised and finished.status else f"exit status {finished.status}"
-    return f"that script does not show the bug ({finished.stopped or ending})"
+        missing = missing_bug(run, reduced, checks, _is_alike, START_SECONDS)
+    return missing and f"that script does not show the bug ({missing})"
 
 
-def fails_alike(finished: Finished, reduced: Reduced) -> bool:
-    wanted = reduced.signature
-    if wanted.kind == "hang" or finished.stopped:
-        return wanted.kind == "hang" and finished.stopped == "timeout"
-    if reduced.match:
-        return bool(re.search(reduced.match, finished.output, re.M))
-    if finished.status == 0:
-        return False
+def _is_alike(finished: Finished, wanted: Signature) -> bool:
     if wanted.kind == "mismatch":
         return "AssertionError" in finished.output and WRONG in finished.output
     if wanted.kind == "signal":
