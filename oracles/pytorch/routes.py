@@ -44,6 +44,8 @@ class Route:
     """The values of each of its options, the default first."""
     compiles_for: tuple[str, ...] = ()
     """It holds its own build of these compilers, which must be the one that is tested."""
+    takes_program: bool = False
+    """It can be given an `ExportedProgram`, and not only a module."""
     device: str = ""
     spellings: Mapping[str, str] = field(default_factory=dict)
     """It lowers these Python functions by other code than the ops that they are exported as."""
@@ -69,6 +71,7 @@ ROUTES = (
         ("iree",),
         Tracker("turbine", repository="iree-org/iree-turbine"),
         {"decompose": ("no", "yes"), **_TO_MLIR},
+        takes_program=True,
     ),
     Route(
         "torch-mlir",
@@ -77,6 +80,7 @@ ROUTES = (
         ("iree",),
         Tracker("torch-mlir", repository="llvm/torch-mlir"),
         {"decompose": YES_OR_NO, "output": _OUTPUTS, "mutation": ("no", "yes"), **_TO_MLIR},
+        takes_program=True,
     ),
     Route(
         "torch_xla",
@@ -108,7 +112,15 @@ ROUTES = (
         {"grad": ("no", "forward", "backward")},
         compiles_for=("inductor",),
     ),
-    Route("aoti", "torch", "torch", ("inductor",), INDUCTOR, compiles_for=("inductor",)),
+    Route(
+        "aoti",
+        "torch",
+        "torch",
+        ("inductor",),
+        INDUCTOR,
+        compiles_for=("inductor",),
+        takes_program=True,
+    ),
 )
 
 

@@ -37,6 +37,8 @@ FRAME_NOISE = re.compile(r"(?<= ) *0x[\da-f]{12,} +| \([^\s()]+\+0x[\da-f]+\)$")
 CURRENT_OP = "note: see current operation: "
 CALL_STACK = re.compile(r"^loc\(callsite\(.*?\)\): (?=error)")
 """MLIR may put a whole Python stack before an error."""
+ELIDED_OP = re.compile(r": [\w.]+\(\.\.\.\)")
+"""What a signature keeps of an op that the error has printed."""
 MASK = re.compile(r"<\w+>")
 WORD = re.compile(r"[A-Za-z_]{2,}")
 FOLLOWING_LINES, LAST_LINES, LINE_LENGTH = 3, 4, 400
@@ -90,8 +92,10 @@ def _is_closed(text: str) -> bool:
 
 def in_brief(signature: Signature) -> str:
     """For a failure whose output is not at hand: a line of its words, with `...` for the masked."""
-    words = MASK.sub("...", ": ".join(filter(None, (signature.message, signature.detail))))
-    fitting = (each for each in shortenings(words) if len(each) <= BRIEF_LENGTH)
+    errors = shortenings(MASK.sub("...", signature.message))
+    if details := shortenings(MASK.sub("...", signature.detail)):
+        errors = [*(f"{each}: {detail}" for detail in details for each in errors or [""]), *errors]
+    fitting = (ELIDED_OP.sub("", each).lstrip(": ") for each in errors if len(each) <= BRIEF_LENGTH)
     where = signature.stage or next(iter(signature.named_frames), "")
     what = ": ".join(filter(None, (signature.code, next(fitting, "")))) or signature.kind
     return f"{what} (in {where})" if where else what

@@ -24,6 +24,7 @@ from reducer.engine.rewriting.steps import AppliedRewrite, Attempt
 from reducer.engine.rewriting.through import RewritingEnd
 from reducer.formats.format import Verification
 from reducer.formats.loading import format_of
+from reducer.report.failure import in_brief
 from reducer.report.findings import NOT_CHECKED, UNSURE_BLOCKER
 
 MOST_NAMED = 4
@@ -86,7 +87,7 @@ def fate_words(tried: Trial) -> str:
     if tried.fate is Fate.SAME:
         return "still fails in the same way"
     if signature := outcome.signature:
-        what = signature.message or signature.code or signature.kind
+        what = in_brief(signature)
         if tried.fate is Fate.UNKNOWN:
             return f"fails, but says too little to tell whether in the same way ({what})"
         return f"fails in another way ({what})"

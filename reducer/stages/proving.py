@@ -41,7 +41,9 @@ def whole_gate(of_input: OracleGate, of_result: Target) -> OracleGate:
         hits_needed=max(own.hits_needed, of_result.hits_needed),
         by_products=own.by_products | of_result.by_products,
     )
-    build = build.with_policy(learned=limits.for_proof(build.oracle, of_input.outcome))
+    build = build.with_policy(
+        learned=limits.for_proof(build.oracle, of_input.outcome), is_proof=True
+    )
     return OracleGate(of_input.runner, build, target, of_input.outcome)
 
 

@@ -95,7 +95,7 @@ def python_repro(state: State, context: Context) -> State:
             [script.python, script.file],
             script.file.parent,
             script.env,
-            script.seconds or build.policy.seconds * tries(checked.gate),
+            script.seconds or build.policy.cold_seconds * tries(checked.gate),
             calls=lambda finished: int(script.compiles),
             # A flaky script is run again, and what one that compiles nothing writes is wanted.
             content=f"{_content(script.file.parent)} {script.env}"
@@ -148,9 +148,9 @@ def _evidence(state: State, context: Context) -> Evidence:
     assert checked is not None and state.start is not None
     label, name, policy = case.source.label, checked.oracle.name, checked.gate.build.policy
     toolchain = Path(options.toolchain) if options.toolchain else None
-    words = option_words(name, case.source.options_for(name, options))
+    words = option_words(name, options)
     by_origin = {op.origin: op for op in checked.program.graph.ops}
-    build, seconds = checked.gate.build, policy.seconds * tries(checked.gate)
+    build, seconds = checked.gate.build, policy.cold_seconds * tries(checked.gate)
 
     def execute(command: Command) -> Finished:
         return context.runner.execute(replace(command, seconds=seconds), SCRIPT, build)

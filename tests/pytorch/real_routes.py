@@ -68,6 +68,7 @@ def test_turbine_with_a_workaround_that_gives_eagers_results(tmp_path):
     report = read(tmp_path, "report.md")
     assert read(tmp_path, "lowered.mlir").strip() in report
     assert read(tmp_path, "torch_repro.py").strip() in report
+    assert result.sharing["options"].count("--iree-hal-target-backends=llvm-cpu") == 1
     assert "Deltas" not in report
     assert "iree-turbine" in report
     subprocess.run([python(), "-c", THROUGH_IREE, EXAMPLE, tmp_path / "workaround.py"], check=True)

@@ -2,7 +2,7 @@ import pytest
 
 from oracles import Signature
 from oracles.signatures import signatures_of
-from reducer.report.failure import error_words, telling_lines, with_short_lines
+from reducer.report.failure import error_words, in_brief, telling_lines, with_short_lines
 from tests.programs import REPOSITORY
 
 
@@ -96,3 +96,20 @@ def test_a_note_is_quoted_only_if_it_adds_the_op():
 def test_an_error_may_start_with_any_quotation_mark():
     output = "kernel.cpp:13:29: error: \u2018tmp\u2019 was not declared"
     assert error_words(signatures_of(output, 1, None)[0], output) == output.split("error: ")[1]
+
+
+@pytest.mark.parametrize(
+    ("message", "detail", "brief"),
+    [
+        (
+            "failed to legalize operation 'a.b' that was explicitly marked illegal: a.b(...)",
+            "torch.aten.histc",
+            "failed to legalize operation 'a.b': torch.aten.histc",
+        ),
+        ("failed to legalize operation 'a.b': a.b(...)", "", "failed to legalize operation 'a.b'"),
+        ("cannot fit <type>", "no room " * 30, "cannot fit"),
+        ("", "my_call", "my_call"),
+    ],
+)
+def test_a_brief_error_keeps_what_tells_it_from_others(message, detail, brief):
+    assert in_brief(Signature("diagnostic", message, detail=detail)) == brief

@@ -17,6 +17,8 @@ LONGEST_SECONDS = 6 * 3600.0
 """For a whole model under a compiler whose time has little to do with size, such as neuronx-cc."""
 SLOW_SECONDS = 15.0
 """A failing compile of the input that takes this long is dearer than many small ones."""
+COLD_SECONDS = 60.0
+"""The least for a fresh process, whose imports and empty caches no earlier run has shown."""
 UNKNOWN_MEMORY = 1 << 30
 """What a compile is taken to need before any has ended."""
 
@@ -36,6 +38,8 @@ class RunPolicy:
     """Running out of resources counts as the bug."""
     learned: float = FIRST_SECONDS
     """It holds unless the user set a limit."""
+    is_proof: bool = False
+    """The limit is not lowered for a smaller program."""
 
     @property
     def learns(self) -> bool:
@@ -44,6 +48,10 @@ class RunPolicy:
     @property
     def seconds(self) -> float:
         return self.hang * HANG_MARGIN if self.hang else self.timeout or self.learned
+
+    @property
+    def cold_seconds(self) -> float:
+        return max(self.seconds, COLD_SECONDS) if self.learns else self.seconds
 
     def judged(self, outcome: Outcome) -> Outcome:
         if self.hang and not outcome.advice:
@@ -128,7 +136,7 @@ class Costs:
 
     def seconds(self, size: Size | None, policy: RunPolicy) -> float:
         """A program that is run gets a few times what the nearest larger one took to fail."""
-        known = self._failing_runs.copy() if size and policy.learns else {}
+        known = self._failing_runs.copy() if policy.learns and not policy.is_proof else {}
         larger = [
             each
             for each in known

@@ -77,7 +77,8 @@ class Runner(Threads):
             return Run(INVALID)
         build, size = request.build, self._size(request)
         key = digest(f"{content} {build.oracle.flags} {build.policy.hang}{build.variant}")
-        seconds = self._costs.seconds(size, build.policy)
+        policy = build.policy
+        seconds = policy.cold_seconds if build.cold else self._costs.seconds(size, policy)
         with self._alone(key):
             run = self._recorded(key, request, seconds)
             if not run and (file := self._file(request, content)):

@@ -147,7 +147,7 @@ class Inquiry:
         with self.share.paused():
             if not (whole := self.whole_input()):
                 return None
-            build = build.with_policy(learned=whole.gate.build.policy.learned)
+            build = build.with_policy(learned=whole.gate.build.policy.learned, is_proof=True)
             return whole.gate.under(build).fate(whole.file, purpose)
 
     def latest(self, kind: type[FindingT]) -> FindingT | None:

@@ -46,8 +46,9 @@ class Fx(Format):
 
     def hand_over(self, program: Program) -> HandOver | None:
         assert isinstance(program.codec, FxCodec) and program.codec.toolchain
-        text = workaround.workaround_text(program.codec.toolchain.rewrites(self.render(program)))
-        return HandOver(workaround.NAME, text, workaround.CALL)
+        toolchain = program.codec.toolchain
+        text = workaround.workaround_text(toolchain.rewrites(self.render(program)))
+        return HandOver(workaround.NAME, text, workaround.call_for(toolchain.route))
 
     def type_text(self, type: Type) -> str:
         return str(from_type(type.bare))

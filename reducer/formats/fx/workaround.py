@@ -6,11 +6,17 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from oracles import standalone
+from oracles.pytorch.routes import Route
 
 NAME = "workaround.py"
-CALL = "program = workaround.apply(torch.export.export(model, args))"
+APPLIED = "workaround.apply(torch.export.export(model, args))"
 SOURCE = standalone.FOLDER / "torch_workaround.py"
 WIDTH = 100
+
+
+def call_for(route: Route) -> str:
+    """The line after which the script goes on as before."""
+    return f"program = {APPLIED}" if route.takes_program else f"model = {APPLIED}.module()"
 
 
 def workaround_text(lists: Mapping[str, Sequence[str]]) -> str:

@@ -1,5 +1,6 @@
 import threading
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -8,7 +9,7 @@ from oracles.signatures import RUNNING
 from oracles.toolchain import default_toolchain
 from reducer.engine.compiling.budget import until
 from reducer.engine.compiling.files import CandidateFiles
-from reducer.engine.compiling.limits import FIRST_SECONDS
+from reducer.engine.compiling.limits import COLD_SECONDS, FIRST_SECONDS
 from reducer.engine.compiling.request import Build, Request
 from reducer.engine.compiling.runner import Runner
 from reducer.errors import Stopped
@@ -87,6 +88,20 @@ def test_a_run_that_met_its_limit_is_made_again_under_a_much_higher_one(ask):
     for seconds in (10, 10, 12, 100):
         ask(ask.build.with_policy(timeout=seconds))
     assert ask.calls == 2
+
+
+def test_a_quick_candidate_shortens_neither_a_proof_nor_a_fresh_process(ask):
+    def run(file, limits):
+        given.append(limits.seconds)
+        return Outcome("failed", Signature("mismatch", "values differ"), seconds=0.1)
+
+    given, ask.build.oracle.run = [], run
+    build = ask.build.with_policy(learned=30)
+    ask(build, size=8)
+    ask(build, size=4)
+    ask(build.with_policy(is_proof=True), size=3)
+    ask(replace(build, cold=True), size=2)
+    assert given == [30, 5, 30, COLD_SECONDS]
 
 
 def test_nothing_is_compiled_after_the_deadline(ask):
