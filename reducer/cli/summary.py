@@ -109,13 +109,14 @@ def _program(program: str) -> Text:
 
 def _headline(result: Result) -> Text:
     sizes = f"{count(result.ops_after, 'op')} of {result.ops_before:,}"
+    largest = f"{count(result.elements_after, 'element')}, from {result.elements_before:,}"
     return text(
         (
             f"{ENDINGS.get(result.status, 'Interrupted at')} {sizes}",
             "bold green" if result.confirmed and findings.is_tied(result) else "bold yellow",
         ),
-        f" in {duration(result.seconds)} and {count(result.oracle_calls, 'call')}. The largest "
-        f"tensor has {count(result.elements_after, 'element')}, from {result.elements_before:,}.",
+        f" in {duration(result.seconds)} and {count(result.oracle_calls, 'call')}.",
+        f" The largest tensor has {largest}." if result.elements_before > 1 else "",
     )
 
 
@@ -237,9 +238,9 @@ def _the_run(result: Result, folder: Path, verbose: bool) -> Iterator[Section]:
     flags = result.flags or {}
     for kind, title in FLAG_TITLES.items():
         yield Section(title, [shlex.join(flags.get(kind, ()))], is_for_copying=True)
-    yield Section(
-        "Needed passes", [each["needed"] for each in result.pipelines], is_for_copying=True
-    )
+    needed, pipelines = " ".join(flags.get("needed", ())), (p["needed"] for p in result.pipelines)
+    passes = [each for each in pipelines if each not in needed]
+    yield Section("The bug needs the passes", passes, is_for_copying=True)
     yield Section(
         "Parts that fail alone",
         [f"{folder / part['file']} ({count(part['ops'], 'op')})" for part in result.parts],

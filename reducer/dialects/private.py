@@ -49,7 +49,8 @@ PUBLIC_NAME = _any_of(
     r"__(?:nv|ocml|ockl)_\w+|iree_uk_\w+|malloc|free|aligned_alloc|abort|exit|printf|puts",
     r"mem(?:cpy|set|move|refCopy)|print(?:Memref)?[FI]\d+|print(?:Newline|String)",
     r"(?:a?(?:sin|cos|tan)h?|atan2|exp(?:2|m1)?|log(?:2|10|1p)?|pow|sqrt|cbrt|erfc?|fabs|fma)f?",
-    # A processor's features, and IREE's access flags
+    # A processor's features, and IREE's access flags and default devices
+    r"__device_\d+",
     r"[+-][a-z][\w.-]*(?:,[+-][a-z][\w.-]*)*|ReadOnly(?:\|Indirect)?",
 )
 

@@ -95,8 +95,11 @@ class _Finder:
 
     def whence(self, op: Op) -> Whence:
         way = list(self.outwards(op))
-        stacks = [self.own_stack(each) for each, _ in way]
-        frames = list(dict.fromkeys(frame for stack in stacks for frame in stack))
+        frames: list[SourceLine] = []
+        for stack in (self.own_stack(each) for each, _ in way):
+            # Both reach the outermost call, so this is a loop around the op, and no caller.
+            if not (len(frames) > 1 and stack[-1:] == frames[-1:]):
+                frames = list(dict.fromkeys((*frames, *stack)))
         is_pytorch = self.format is FX or self.original.graph.derived(_has_torch_ops)
         is_pytorch = is_pytorch or any(PYTORCH_FILE.search(file) for file, _ in frames)
 

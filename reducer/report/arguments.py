@@ -5,6 +5,7 @@ numpy is imported late, since that is slow and most programs are only compiled.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,8 @@ from reducer.report.subject import spoken_name
 MOST_ARGUMENTS, MOST_VALUES, MOST_EXCEPTIONS = 8, 32, 4
 """What is read at a glance. inputs.npz has the rest."""
 MOST_INDEX_REMARKS = 2
+BARE_POINT = re.compile(r"(?<=\d)\.(?!\d)")
+"""numpy writes `1.`, which reads as the end of a sentence."""
 
 
 def argument_lines(arguments: Mapping[int, Any]) -> list[str]:
@@ -36,7 +39,7 @@ def _text(array: Any) -> str:
 
     known = array if array.dtype.isbuiltin == 1 else array.astype(np.float32)
     text = np.array2string(known, separator=", ", threshold=MOST_VALUES, floatmode="unique")
-    return " ".join(text.split()).replace("[ ", "[")
+    return BARE_POINT.sub(".0", " ".join(text.split()).replace("[ ", "[")).replace(" ,", ",")
 
 
 def _values(array: Any) -> str:

@@ -41,6 +41,8 @@ from reducer.report.title import title_of
 
 OUR_NAMES = (SCRIPT, *PYTHON_REPROS, REPORT, edits.NEWER, OUTPUT, SETTINGS, ZIP, FILE_NAME, STATE)
 UPLOAD_LIMIT = 25_000_000
+GIVEN_BY_XLA = re.compile(r"(?:main|region_\d+)\.\d+")
+"""It names any program's computations so, and the input's own may match by chance."""
 NAME_USE = re.compile(r"[@%]([\w$.-]+)|\b([A-Za-z_]\w*(?:\.\w+)+)")
 
 
@@ -86,7 +88,10 @@ def write_bundle(evidence: Evidence, result: Result, folder: OutputFolder) -> Bu
     output = redaction.prose(with_short_lines(evidence.outcome.output))
     if output.strip():
         files[OUTPUT] = output.encode(errors="replace")
-    title, remarks = title_of(evidence, result, output, public), _remarks(evidence, result)
+    strays = indices_out_of_range(evidence)
+    is_wrong = result.signature.kind == "mismatch"
+    title = title_of(evidence, result, output, public, is_wrong and bool(strays))
+    remarks = [*strays, *_remarks(evidence, result)]
     changes = [each for each in findings.changes(result) if not _mentions(each, scrubbed)]
     issue = Issue(evidence, result, title.text, output, public, files, shared, changes, remarks)
     _publish(files, issue.text().encode(errors="replace"), result, folder, evidence.note)
@@ -128,7 +133,7 @@ def _withheld(shared: SharedCommand, program: bytes) -> frozenset[str]:
 
 def _remarks(evidence: Evidence, result: Result) -> list[str]:
     """Sentences on the bug that the summary and the report both have."""
-    remarks = indices_out_of_range(evidence)
+    remarks = []
     if isinstance(evidence.oracle, RoutedOracle):
         remarks.append(evidence.oracle.whose_failure())
     if page := evidence.oracle.diagnoser().error_page(result.signature):
@@ -194,6 +199,7 @@ def _names(program: Program) -> set[str]:
     """Its symbols, and the attributes that a front end may have made up."""
     ops = program.graph.ops
     symbols = {op.symbol for op in ops if op.symbol and not NEUTRAL_SYMBOL.fullmatch(op.symbol)}
+    symbols = {each for each in symbols if not GIVEN_BY_XLA.fullmatch(each)}
     return symbols | {key for op in ops for key in op.attrs if "." in key}
 
 

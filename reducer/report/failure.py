@@ -12,12 +12,14 @@ from oracles.signatures import RUNNING
 ERROR_LINE = re.compile(
     r"\berror\b|Error\b|^F\d{4} |: F |Assertion|UNREACHABLE|LLVM ERROR|MISMATCH|ERROR"
 )
-# A stack frame, a dump of the program, or a banner that brings in something else.
+# A stack frame, a dump of the program, the next error, or a banner that brings in something else.
 NEW_TOPIC = re.compile(
     r'^\s*(?:#\w+ |@ |\d+\.?\s|\*\*\*|File ")|:$|^(?i:please) '
-    r'|^"?(?:builtin\.)?module\b|^Fatal Python'
+    r'|^"?(?:builtin\.)?module\b|^Fatal Python|:\d+: error: '
 )
-ASIDE = re.compile(r"Program arguments:|^\+ |: note: called from$")
+ASIDE = re.compile(r"Program arguments:|^\+ ")
+CALLER_NOTE = re.compile(r"^.*: note: called from[ \t]*$(?:\n[ \t^].*)*", re.M)
+"""With the line of the program that it quotes."""
 PYTHON_WARNING = re.compile(r"^\S+:\d+: \w*Warning: .*\n?(?:  \S.*\n?)?", re.M)
 """With the line of source that follows it. It is a driver's or a library's, and never the bug."""
 DEBRIS = re.compile(
@@ -134,7 +136,8 @@ def _repeats(line: str, error: str) -> bool:
 
 
 def _lines(output: str) -> list[str]:
-    lines = map(str.rstrip, PYTHON_WARNING.sub("", output).replace(RUNNING, "").split("\n"))
+    output = CALLER_NOTE.sub("", PYTHON_WARNING.sub("", output))
+    lines = map(str.rstrip, output.replace(RUNNING, "").split("\n"))
     telling = (line for line in lines if line.strip(" \t^~") and not ASIDE.search(line))
     return [CALL_STACK.sub("", line) for line in telling]
 

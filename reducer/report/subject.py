@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
+from collections.abc import Sequence
 
 from reducer.dialects.constants import is_constant
 from reducer.dialects.names import known_as
@@ -14,6 +16,7 @@ from reducer.report.evidence import Evidence
 UNSPOKEN_DIALECTS = ("stablehlo", "mhlo", "torch")
 """People write `reduce_window` and `aten.diff`, but `linalg.pack` and `onnx.Conv`."""
 LONGEST_SPOKEN_DIALECT = 10
+OP_CLASS = re.compile(r"\b(\w+)Op::")
 
 
 def telling_ops(evidence: Evidence) -> list[Op]:
@@ -21,20 +24,33 @@ def telling_ops(evidence: Evidence) -> list[Op]:
 
     One on scalars, such as the body of a reduction, says little without one on tensors.
     """
-    blamed = evidence.blamed
     ops = list(filter(weighs, evidence.program.graph.ops))
+    blamed = evidence.blamed or _named_by_the_crash(evidence, ops)
     ops = [op for op in ops if op is blamed or computes(op)] or ops
     frequency = Counter(map(known_as, evidence.original.graph.ops))
     ops.sort(
         key=lambda op: (op is not blamed, frequency[known_as(op)], not op.regions, -len(op.attrs))
     )
     on_tensors = [op for op in ops if any(each.dims for each in shaped_types(op))]
-    if blamed and blamed in on_tensors:
+    if blamed and (blamed in on_tensors or blamed.regions):
         return [blamed]
     by_name: dict[str, Op] = {}
     for op in (*on_tensors[:1], *(op for op in ops if op is blamed), *on_tensors, *ops):
         by_name.setdefault(known_as(op), op)
     return list(by_name.values())[:2]
+
+
+def _named_by_the_crash(evidence: Evidence, ops: Sequence[Op]) -> Op | None:
+    """MLIR's class for `affine.for` is `AffineForOp`, and for `scf.while` it is `WhileOp`."""
+    signature = evidence.outcome.signature
+    frame = next(iter(signature.named_frames), "") if signature else ""
+    classes = {name.lower() for name in OP_CLASS.findall(frame)}
+
+    def is_named(op: Op) -> bool:
+        dialect, _, kind = op.name.replace("_", "").partition(".")
+        return not classes.isdisjoint((kind, dialect + kind))
+
+    return next(filter(is_named, ops), None)
 
 
 def spoken_name(program: Program, op: Op) -> str:

@@ -28,6 +28,8 @@ from reducer.report.failure import in_brief
 from reducer.report.findings import NOT_CHECKED, UNSURE_BLOCKER
 
 MOST_NAMED = 4
+LONGEST_REPEATED = 80
+"""A flag of the user's that is longer, such as a pipeline, is only named."""
 
 CURED = {
     "hang": "compiles in time",
@@ -48,6 +50,7 @@ BLAMES = {
     Blame.LAST_CURE: "It is the last pass without which the failure goes away.",
     Blame.NONE: "The failure lies in no pass that could be singled out.",
 }
+FAILS_ALONE = "It fails alone, on what the passes before it make."
 TROUBLES = {
     Basis.STILL_FAILS: (
         "without these ops, the input still fails in the same way. "
@@ -319,6 +322,8 @@ def _line(tried: FlagTrial) -> str:
     if spelt := tried.oracle.diagnoser().spelt(tried.oracle.flags):
         return spelt
     added = shlex.join(tried.remedy.add)
+    if len(removed) > LONGEST_REPEATED:
+        removed = "your " + " and ".join(each[0].partition("=")[0] for each in tried.remedy.remove)
     return f"{added}  # in place of {removed}" if removed else added
 
 

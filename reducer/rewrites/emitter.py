@@ -9,7 +9,7 @@ from typing import Any
 from reducer.dialects.combiners import combiner
 from reducer.ir import DERIVED, NO_ATTRS, Attrs, Block, Op, Program, Type, Value
 from reducer.ir.nodes import new_uid
-from reducer.ir.rewrite import copy_block
+from reducer.ir.rewrite import copy_block, substitute
 from reducer.rewrites import spelling
 from reducer.rewrites.rewrite import Rewrite, RewriteSite
 from reducer.rewrites.spelling import HLO
@@ -36,6 +36,10 @@ def with_extent(dims: Shape, axis: int, extent: int) -> tuple[int, ...]:
     return (*dims[:axis], extent, *dims[axis + 1 :])
 
 
+def _defined_in(block: Block) -> list[Value]:
+    return [*block.arguments, *(value for op in block.ops for value in op.results)]
+
+
 class Emitter:
     """Each new op has the location of the old one. A step that would change nothing makes no op."""
 
@@ -53,6 +57,20 @@ class Emitter:
     @property
     def combiner(self) -> str | None:
         return combiner(self.program.graph, self.op)
+
+    def has_body_of(self, names: Container[str]) -> bool:
+        """Whether its own region has only such ops, on its own scalars of the result's type."""
+        scalar = tensor(self.result.type.element)
+        return bool(self.op.blocks) and all(
+            all(value.type.bare == scalar for value in _defined_in(block))
+            and all(op.name in names for op in block.ops)
+            and all(
+                set(op.operands).issubset(_defined_in(block))
+                for op in (*block.ops, block.terminator)
+                if op
+            )
+            for block in self.op.blocks
+        )
 
     def new(self, kind: str, operands: Sequence[Value], type: Type, **fields: Any) -> Value:
         return self._add(self._made(kind, operands, [type], fields))
@@ -73,6 +91,9 @@ class Emitter:
         )
         if type.element != old.element and (kind := self.combiner):
             op = self._combining(op, kind, type.element)
+        elif type.element != old.element:
+            inner = (value for block in op.blocks for value in _defined_in(block))
+            op = substitute(op, {value: Value(tensor(type.element)) for value in inner})
         return self._add(op)
 
     def each(self, kind: str, *operands: Value) -> Value:

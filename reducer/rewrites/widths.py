@@ -18,6 +18,8 @@ ARITHMETIC = xla(
     "convolution"
 )
 COMBINING = xla("reduce reduce_window scatter all_reduce reduce_scatter")
+OF_ANY_FLOAT = ARITHMETIC | {"sdy.sharding_constraint"}
+"""A reducer of these is as good in a wider type."""
 MOVES = {
     **dict.fromkeys(xla("concatenate pad reverse slice transpose"), slice(None)),
     **dict.fromkeys(xla("all_gather all_to_all collective_permute"), slice(None)),
@@ -49,7 +51,7 @@ def in_f32(emit: Emitter) -> Value | None:
     narrow = [at for at, element in enumerate(elements[:-1]) if NARROW_FLOAT.fullmatch(element)]
     if not narrow or "f64" in elements or "algorithm" in emit.op.attrs:
         return None
-    if emit.op.name in COMBINING and not emit.combiner:
+    if emit.op.name in COMBINING and not (emit.combiner or emit.has_body_of(OF_ANY_FLOAT)):
         return None
     return _in_type(emit, "f32", narrow)
 

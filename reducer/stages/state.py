@@ -179,6 +179,10 @@ def _add(finding: Finding, result: Result) -> None:
         case Part():
             others = [each for each in result.parts if each["kind"] != finding.kind]
             result.parts = [*others, _part(finding, result)]
+            # A crash may stay away while the passes are traced.
+            if finding.only_pass and not result.diagnosis.get("pass"):
+                result.diagnosis["pass"] = finding.only_pass
+                result.diagnosis["pass_note"] = wording.FAILS_ALONE
     if isinstance(finding, SimplerSetup) and result.flags:
         result.flags = {**result.flags, "needed": list(finding.setup.oracle.flags)}
 

@@ -98,3 +98,18 @@ def test_the_pytorch_op_is_found_behind_an_alias():
     text = MLIR.replace('"net"("USER":2:11 to :19)', '"aten__mm"').replace("USER", "a.txt")
     program = mlir.reader.parse(text)
     assert source_lines(program, program) == ["aten::mm (a.dot)"]
+
+
+def test_a_loop_around_an_op_is_not_its_caller():
+    program = mlir.parse("""
+    "builtin.module"() ({
+      "a.loop"() ({
+        "a.load"() : () -> () loc(callsite("kernel.py":22:0 at "main.py":57:0))
+        "a.bare"() : () -> ()
+      }) : () -> () loc(callsite("kernel.py":19:0 at "main.py":57:0))
+    }) : () -> ()
+    """)
+    assert sorted(source_lines(program, program)) == [
+        "kernel.py:19 (a.loop, a.bare)\n  called from main.py:57",
+        "kernel.py:22 (a.load)\n  called from main.py:57",
+    ]

@@ -14,7 +14,7 @@ def test_values_are_shown_as_briefly_as_they_allow():
     arrays = [np.int32(5), np.ones((9, 9), "f"), np.int32([[5], [0]]), sparse, np.arange(99)]
     assert argument_lines(dict(enumerate(arrays))) == [
         "argument 0: 5",
-        "argument 1: all 1.",
+        "argument 1: all 1.0",
         "argument 2: [[5], [0]]",
         "argument 3: all 0, but 1.5 at [2, 3]",
         "argument 4: [0, 1, 2, ..., 96, 97, 98] (flattened)",

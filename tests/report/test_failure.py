@@ -113,3 +113,10 @@ def test_an_error_may_start_with_any_quotation_mark():
 )
 def test_a_brief_error_keeps_what_tells_it_from_others(message, detail, brief):
     assert in_brief(Signature("diagnostic", message, detail=detail)) == brief
+
+
+def test_an_error_is_quoted_without_its_callers_or_the_errors_that_follow():
+    error = "a.mlir:4:5: error: no tile\n    %1 = a.b %0"
+    caller = "a.mlir:2:3: note: called from\n  func.func @main() {\n  ^"
+    output = f"{error}\n    ^\n{caller}\na.mlir:1:1: error: failed to run translation"
+    assert telling_lines(signatures_of(output, 1, None)[0], output) == error

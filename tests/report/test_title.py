@@ -180,3 +180,9 @@ def test_it_does_not_say_twice_that_it_fails(titled):
     output = "a.mlir:1:1: error: failed to find a tile"
     title = titled(signatures_of(output, 1, None)[0], output).title
     assert title == "cc: standin.bad: failed to find a tile"
+
+
+def test_a_crash_in_an_ops_own_code_names_that_op(titled):
+    signature = Signature("signal", code="SIGSEGV", frames=("mlir::StandinPoolOp::verify",))
+    title = titled(signature, evidence={"program": mlir.parse(POOL)}).title
+    assert title.startswith("cc: standin.pool crashes")

@@ -314,3 +314,16 @@ def test_an_unsigned_start_stays_positive():
 def test_what_would_change_the_meaning_is_not_offered(name, function):
     for form in both_forms(function, [np.ones((2, 3), "float32")]):
         assert not list(offers(form, form, [BY_NAME[name]]))
+
+
+def test_a_reducer_of_several_ops_is_widened_unless_it_holds_a_constant():
+    def program(reducer):
+        source = jax.jit(lambda x: lax.reduce(x, np.float16(0), reducer, [0])).lower(x).as_text()
+        return load(source)
+
+    x, rewrite = np.arange(6, dtype="float16"), BY_NAME["in-f32"]
+    changed = render(everywhere(rewrite, program(lambda a, b: lax.abs(a) + lax.abs(b))))
+    assert "^bb0(%" in changed and "(tensor<f16>, tensor<f16>) -> tensor<f16>" not in changed
+    assert interpreted(changed, [x])[0] == 15
+    with_constant = program(lambda a, b: a + 2 * b)
+    assert not list(offers(with_constant, with_constant, [rewrite]))

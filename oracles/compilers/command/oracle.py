@@ -23,8 +23,18 @@ from oracles.scratch import scratch_folder
 from oracles.toolchain import Toolchain
 from oracles.tracker import Tracker
 
-TRACKERS = {"iree-compile": iree.TRACKER, "iree-opt": iree.TRACKER, "neuronx-cc": neuron.TRACKER}
-"""By the program that the command runs."""
+TRACKERS = {
+    "iree-compile": iree.TRACKER,
+    "iree-opt": iree.TRACKER,
+    "neuronx-cc": neuron.TRACKER,
+    "mlir-opt": Tracker(repository="llvm/llvm-project"),
+    "mlir-translate": Tracker(repository="llvm/llvm-project"),
+    "stablehlo-opt": Tracker(repository="openxla/stablehlo"),
+    "hlo-opt": Tracker(repository="openxla/xla"),
+    "torch-mlir-opt": Tracker(repository="llvm/torch-mlir"),
+    "triton-opt": Tracker(repository="triton-lang/triton"),
+}
+"""By the program that the command runs, without a release such as that of `mlir-opt-22`."""
 UNREGISTERED = "allow-unregistered-dialect"
 
 
@@ -38,7 +48,7 @@ class CommandOracle(Oracle):
         self.flags = self._command.options()
         self.smaller_is_faster = self._command.program.name != "neuronx-cc"
         name = self._command.program.name
-        self.tracker = replace(TRACKERS.get(name, Tracker()), compiler=name)
+        self.tracker = replace(TRACKERS.get(name.rstrip("-.0123456789"), Tracker()), compiler=name)
         self._toolchain = self._command.reading_toolchain(settings.opt_tool)
 
     @property

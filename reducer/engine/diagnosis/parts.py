@@ -29,6 +29,8 @@ class Part(Finding):
 
     kind: str
     setup: Setup
+    only_pass: str = ""
+    """The name of the one that it runs, if it runs only one."""
 
     @property
     def file(self) -> str:
@@ -62,7 +64,10 @@ def failing_pass(inquiry: Inquiry) -> Part | None:
     except (Unreadable, InputError):
         return None
     part = passes.with_stages(entered, passes.stages[-1:])
-    return reduced_part("failing-pass", part, inquiry) if part.fails(PURPOSE) else None
+    if not part.fails(PURPOSE):
+        return None
+    name = passes.stages[-1].text.partition("{")[0].strip()
+    return replace(reduced_part("failing-pass", part, inquiry), only_pass=name)
 
 
 def short_pipeline(inquiry: Inquiry) -> Part | None:
