@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from oracles import standalone
-from reducer.dialects.names import known_as
+from reducer.dialects.constants import is_constant
+from reducer.dialects.names import is_from_jax, known_as
 from reducer.dialects.structure import counts
 from reducer.formats.call_sites import likely_calls
 from reducer.formats.format import SourceLine
@@ -34,6 +35,10 @@ TORCH_ADVICE = (
     "that is written with `module.operation.get_asm(enable_debug_info=True)`, and not with "
     "`str` or `save_mlir`."
 )
+JAX_ADVICE = (
+    "The input has no source lines for them. `reduce capture -- python script.py` finds those. "
+    "So does MLIR that is written with `lowered.as_text(debug_info=True)`."
+)
 CALLED_FROM = "called from"
 MOST_NESTING, SHOWN_CALLERS, CODE_LENGTH = 20, 4, 100
 
@@ -55,7 +60,8 @@ def source_lines(program: Program, original: Program, ops: Sequence[Op] | None =
     made: dict[Whence, dict[str, None]] = defaultdict(dict)
     without_lines: dict[str, dict[str, None]] = defaultdict(dict)
     finder = _Finder(program, original)
-    for op in filter(counts, program.graph.ops if ops is None else ops):
+    # A constant's line says least: JAX gives many of them that of the outermost call.
+    for op in sorted(filter(counts, program.graph.ops if ops is None else ops), key=is_constant):
         name, whence = known_as(op).removeprefix("hlo."), finder.whence(op)
         if whence.frames or whence.module:
             made[whence][name] = None
@@ -67,6 +73,8 @@ def source_lines(program: Program, original: Program, ops: Sequence[Op] | None =
 
 def advice_for(original: Program) -> str:
     """How to get source lines, if the program's ops show what wrote it."""
+    if is_from_jax(original.root):
+        return JAX_ADVICE
     return TORCH_ADVICE if original.graph.derived(_has_torch_ops) else ""
 
 

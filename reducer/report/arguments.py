@@ -60,7 +60,10 @@ def _values(array: Any) -> str:
 
 
 def indices_out_of_range(evidence: Evidence) -> list[str]:
-    """A sentence for each op that is given one, as far as the values are known."""
+    """A sentence for each op that is given one, as far as the values are known.
+
+    The model's own may be in range, since its tensors are larger.
+    """
     program = evidence.program
     uses = [(op, each) for op in program.graph.ops for each in indices_of(program, op)]
     values = evidence.values_of(list(dict.fromkeys(each.value for _, each in uses))) if uses else {}
@@ -70,8 +73,8 @@ def indices_out_of_range(evidence: Evidence) -> list[str]:
         if index is not None and op not in remarks:
             fitting = f"0 to {indices.last} fit" if indices.last > 0 else "only 0 fits"
             remarks[op] = (
-                f"{spoken_name(program, op)} is given the index {index}, which is out of range: "
-                f"{fitting}. By the specification, {indices.beyond}."
+                f"In the repro, {spoken_name(program, op)} is given the index {index}, which is "
+                f"out of range: {fitting}. By the specification, {indices.beyond}."
             )
     return list(dict.fromkeys(remarks.values()))[:MOST_INDEX_REMARKS]
 

@@ -88,10 +88,7 @@ def write_bundle(evidence: Evidence, result: Result, folder: OutputFolder) -> Bu
     output = redaction.prose(with_short_lines(evidence.outcome.output))
     if output.strip():
         files[OUTPUT] = output.encode(errors="replace")
-    strays = indices_out_of_range(evidence)
-    is_wrong = result.signature.kind == "mismatch"
-    title = title_of(evidence, result, output, public, is_wrong and bool(strays))
-    remarks = [*strays, *_remarks(evidence, result)]
+    title, remarks = title_of(evidence, result, output, public), _remarks(evidence, result)
     changes = [each for each in findings.changes(result) if not _mentions(each, scrubbed)]
     issue = Issue(evidence, result, title.text, output, public, files, shared, changes, remarks)
     _publish(files, issue.text().encode(errors="replace"), result, folder, evidence.note)
@@ -133,7 +130,7 @@ def _withheld(shared: SharedCommand, program: bytes) -> frozenset[str]:
 
 def _remarks(evidence: Evidence, result: Result) -> list[str]:
     """Sentences on the bug that the summary and the report both have."""
-    remarks = []
+    remarks = indices_out_of_range(evidence)
     if isinstance(evidence.oracle, RoutedOracle):
         remarks.append(evidence.oracle.whose_failure())
     if page := evidence.oracle.diagnoser().error_page(result.signature):

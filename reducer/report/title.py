@@ -43,11 +43,7 @@ class Title:
 
 
 def title_of(
-    evidence: Evidence,
-    result: Result,
-    output: str,
-    public: Callable[[str], str],
-    has_stray_index: bool,
+    evidence: Evidence, result: Result, output: str, public: Callable[[str], str]
 ) -> Title:
     """As in `cc (fold): add on bf16 crashes the compiler: Check failed: a == b`.
 
@@ -62,8 +58,6 @@ def title_of(
     verb, errors = findings.what_happens(result), shortenings(error)
     if unsupported := _unsupported(f"{error} {signature.detail}", ops):
         verb, errors = unsupported, []
-    if has_stray_index:
-        verb = f"{verb} with an index out of range"
     compiler = evidence.oracle.tracker.compiler
     heads = list(_heads(compiler, stage, names or ["an empty program"], _element(ops), verb))
     titles = [

@@ -282,7 +282,8 @@ def _rewrite_note(found: Rewritten, tried: Trial) -> Iterator[str]:
     if rewriting.ending is not RewritingEnd.CURED:
         yield f"The whole model then {fate_words(tried)}. {STUCK[rewriting.ending]}"
     elif rewriting.steps[0].failure.kind == "mismatch":
-        yield "The whole model then gives the right result, with your flags."
+        arguments = " on made-up arguments" if tried.outcome.seeded else ""
+        yield f"The whole model then gives the right result{arguments}, with your flags."
     else:
         yield "The whole model then passes, with your flags."
     if rewriting.agreement is Agreement.SAME:

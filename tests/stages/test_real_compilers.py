@@ -108,6 +108,7 @@ func.func @main(%a: tensor<4x6xf32>, %b: tensor<6x8xf32>) -> tensor<4x8xf32> {
     assert result.pipelines == [
         {"given": pipeline, "needed": f"builtin.module({needed[0]},func.func({needed[1]}))"}
     ]
+    assert result.diagnosis["pass"] == needed[1]
     (part,) = result.parts
     assert part["flags"] == [f"--pass-pipeline=builtin.module(func.func({needed[1]}))"]
     assert "stablehlo" not in (tmp_path / "out" / part["file"]).read_text()

@@ -23,6 +23,7 @@ from reducer.ir import Op, Program, Type
 from reducer.passes.element_types import with_element
 
 PURPOSE = "near misses"
+AND_OTHERS = ", and other shapes to match"
 MOST_CHANGES = 5
 MOST_OTHERS = 3
 """That a minimal program compiles without one of its ops is little news, and costs a compile."""
@@ -71,14 +72,15 @@ def changes(inquiry: Inquiry) -> Changes | None:
                 words = _worded(move, best, pairs)
             tells = bool(pairs) and _tells(move, best, pairs) and not _sets_data(best, edited)
             is_full = len(found) >= MOST_CHANGES if tells else len(others) >= MOST_OTHERS
-            if is_full or words in others:
+            gist = words.removesuffix(AND_OTHERS)
+            if is_full or words in others or gist in found:
                 continue
             if replace(inquiry.given, program=edited).trial(PURPOSE).fate is not Fate.CURED:
                 continue
             if tells:
                 changed = [old for old, new in pairs if _differ(old, new)]
                 lines = source_lines(inquiry.original, inquiry.original, changed)
-                found[words] = Change(words, tuple(lines))
+                found[gist] = Change(words, tuple(lines))
             else:
                 others.add(words)
     return Changes(tuple(found.values()), tuple(sorted(others)))
@@ -195,7 +197,7 @@ def _worded(move: Move, program: Program, pairs: list[tuple[Op, Op]]) -> str:
                 swaps.setdefault((a, b), f"{spell(b)} instead of {spell(a)} in {_name(old)}")
     words = f"with {next(iter(swaps.values()))}"
     if len(swaps) > 1:
-        words += ", and other shapes to match"
+        words += AND_OTHERS
     losses = " and ".join(each for pair in reshaped for each in _losses(program, *pair))
     return f"{words}, which leaves {losses}" if losses else words
 
