@@ -125,7 +125,7 @@ def _the_bug(result: Result, verbose: bool) -> Iterator[Section]:
     lines = [said + findings.how_often(result)]
     if verbose or not (result.title or result.signature.kind in ("mismatch", "hang")):
         lines.append(_failure(result.signature, verbose))
-    lines += result.sharing.get("remarks", ())
+    lines += (result.diagnosis.get("duration_note", ""), *result.sharing.get("remarks", ()))
     if findings.is_tied(result):
         lines.append(findings.explanation(result))
     yield Section("The bug", lines)

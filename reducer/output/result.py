@@ -23,6 +23,8 @@ DiagnosisFacts = TypedDict(
     {
         "cause": Literal["confirmed", "unconfirmed"],
         "explanation": str,
+        "ends_after": float | None,
+        "duration_note": str,
         "pass": str | None,
         "pass_note": str,
         "pass_input": str,

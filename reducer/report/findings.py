@@ -70,6 +70,8 @@ def what_happens(result: Result) -> str:
         return "gives a wrong result"
     if kind == "accepted":
         return "fails"
+    if result.diagnosis.get("ends_after"):
+        return "is very slow to run" if result.signature.running else "is very slow to compile"
     if result.signature.running:
         return {"hang": "does not finish when run", "diagnostic": "fails when run"}.get(
             kind, "crashes when run"

@@ -133,7 +133,8 @@ class Issue:
         result, hang = self.result, self.evidence.hang
         said = f"The program below {findings.what_happens(result)}{findings.how_often(result)}."
         if hang:
-            said += f" It was stopped after {hang:g} seconds."
+            stopped = f"It had not ended after {hang:g} seconds."
+            said += f" {result.diagnosis.get('duration_note', stopped)}"
         if findings.is_disputed(result):
             said += " Which of the two is right is not known."
         said = self._prose(said, room)

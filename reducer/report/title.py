@@ -30,6 +30,7 @@ ERROR_CODE = re.compile(r"[A-Z_]+\d+")
 PHRASE = re.compile(r"(?<!\S)[A-Za-z_]+(?::? [A-Za-z_]+){2,7}(?![^\s:,.])")
 """Three to eight plain words, which another model's error would have too."""
 FAILS = re.compile(r" fails(?: to compile)?$")
+SELF_EVIDENT = re.compile(r"(?<=crashes) the compiler$|(?<=fails) to compile$")
 WORD = re.compile(r"\w+")
 SYMPTOMS = {"mismatch": "result", "hang": "hang", "signal": "crash", "check": "crash"}
 """By the kind of failure, a word that any report of it is likely to have."""
@@ -89,7 +90,7 @@ def _heads(
     """What stands before the error, ever shorter."""
     place = " ".join(filter(None, (compiler, stage and f"({stage})")))
     on = f" on {element}" if element else ""
-    brief = verb.removesuffix(" the compiler").removesuffix(" to compile")
+    brief = SELF_EVIDENT.sub("", verb)
     for where, what in (
         (place, f"{' with '.join(names)}{on} {verb}"),
         (place, f"{names[0]}{on} {brief}"),

@@ -6,12 +6,14 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from oracles import Outcome
 from oracles.pytorch.oracle import RoutedOracle
 from reducer.dialects.names import known_as
 from reducer.dialects.unverified import unknown_dialects
 from reducer.engine.cause.arguments import GuiltyArguments
 from reducer.engine.cause.removal import Removal
 from reducer.engine.cause.tie import Basis, Cause
+from reducer.engine.diagnosis.duration import Duration
 from reducer.engine.diagnosis.guilt import Blame, GuiltyPass
 from reducer.engine.diagnosis.inquiry import Finding
 from reducer.engine.diagnosis.releases import Releases, ReleaseTrial
@@ -45,7 +47,7 @@ OBSTACLES = {
 BLAMES = {
     Blame.NOT_TRACED: "",
     Blame.FAILS: "The compile fails in it.",
-    Blame.HANGS: "It does not end.",
+    Blame.HANGS: "It was running when the compile was stopped.",
     Blame.BREAKS_IR: "It breaks the IR.",
     Blame.LAST_CURE: "It is the last pass without which the failure goes away.",
     Blame.NONE: "The failure lies in no pass that could be singled out.",
@@ -230,6 +232,8 @@ def facts(finding: Finding) -> Mapping[str, Any]:
             off = " and ".join(("it", *finding.partners))
             note = BLAMES.get(finding.blame, f"The failure goes away without {off}.")
             return {**finding.facts(), "pass_note": note}
+        case Duration():
+            return _duration(finding.outcome)
         case Workarounds():
             entries = list(map(_workaround, finding.tried))
             return {"workarounds": entries, "workaround_note": _no_workaround(finding)}
@@ -239,6 +243,15 @@ def facts(finding: Finding) -> Mapping[str, Any]:
             entries = list(map(_release, finding.tried))
             return {"releases": entries, "releases_note": _releases_note(finding)}
     return finding.facts()
+
+
+def _duration(outcome: Outcome) -> dict[str, Any]:
+    seconds = f"{outcome.seconds:,.0f} seconds"
+    if outcome.signature and outcome.signature.kind == "hang":
+        return {"ends_after": None, "duration_note": f"The repro had not ended after {seconds}."}
+    how = f", with an error: {in_brief(outcome.signature)}" if outcome.signature else "."
+    note = f"Given time, the repro ends after {seconds}{how}"
+    return {"ends_after": round(outcome.seconds, 1), "duration_note": note}
 
 
 def _places(step: AppliedRewrite) -> str:

@@ -91,6 +91,20 @@ def test_the_result_of_a_hang_outlasts_the_limit_by_half(model, standin):
     assert (result.signature.kind, result.ops_after) == ("hang", 2)
 
 
+@pytest.mark.parametrize(
+    ("seconds", "verb", "note"),
+    [
+        (25, "is very slow to compile", "Given time, the repro ends after 25 seconds."),
+        (1000, "hangs the compiler", "The repro had not ended after 40 seconds."),
+    ],
+)
+def test_a_result_that_ends_is_not_said_to_hang(model, standin, tmp_path, seconds, verb, note):
+    oracle = standin(taking(lambda text: seconds if "cosine" in text else 0.1))
+    result = reducer.reduce(model, oracle, out=tmp_path / "out", options=Options(hang=10))
+    assert result.title.endswith(f"cosine {verb}")
+    assert f"The program below {verb}. {note}" in (tmp_path / "out/report.md").read_text()
+
+
 @pytest.mark.parametrize("seconds_per_op", [0.3, 0.6])
 def test_a_large_healthy_program_is_no_hang(model, standin, tmp_path, seconds_per_op):
     oracle = standin(taking(lambda text: seconds_per_op * text.count("stablehlo.")))

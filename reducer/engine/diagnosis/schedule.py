@@ -13,6 +13,7 @@ from oracles.errors import DiskFull, SetupError, Unreadable
 from reducer.engine.compiling.budget import stop_if_told, until
 from reducer.engine.diagnosis import (
     changes,
+    duration,
     flags,
     guilt,
     parts,
@@ -32,7 +33,7 @@ class Diagnosis:
     share: float
     """Of the time that is left."""
     is_proof: bool = False
-    """It waits for the whole input, and no other reads its finding. So the others go on."""
+    """It waits for a long compile, and no other reads its finding. So the others go on."""
 
     @property
     def name(self) -> str:
@@ -42,6 +43,7 @@ class Diagnosis:
 DIAGNOSES = (
     Diagnosis(guilt.passes_run, 0.4),
     Diagnosis(guilt.guilty_pass, 0.5),
+    Diagnosis(duration.longer_wait, 0.5, is_proof=True),
     Diagnosis(flags.needed_flags, 0.5),
     Diagnosis(workarounds.workarounds, 0.6, is_proof=True),
     Diagnosis(pipeline.needed_passes, 0.5),
