@@ -7,6 +7,7 @@ from reducer.ir import Graph, Op
 
 COMMUTATIVE = xla("add multiply maximum minimum and or xor")
 SCALAR_IDENTITIES = xla("copy") | {"sdy.sharding_constraint"}
+COLLECTIVES = xla("all_reduce reduce_scatter")
 
 
 def combiner(graph: Graph, op: Op) -> str | None:
@@ -21,3 +22,9 @@ def combiner(graph: Graph, op: Op) -> str | None:
     if last and last.name in COMMUTATIVE and set(last.operands) == set(body.arguments):
         return last.name.partition(".")[2]
     return None
+
+
+def odd_collectives(graph: Graph) -> frozenset[int]:
+    """The origins of those without a combiner. XLA refuses them, but only after its passes."""
+    ops = (op for op in graph.ops if op.name in COLLECTIVES)
+    return frozenset(op.origin for op in ops if not combiner(graph, op))

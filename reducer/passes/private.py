@@ -14,6 +14,8 @@ from reducer.dialects.unverified import LONGEST_FLOAT_SETTING, is_unverified
 from reducer.ir import Attrs, Op, Program
 
 NEUTRAL_SYMBOL = re.compile(rf"{ENTRY_NAME}|module|mesh|(?:f|s)\d+")
+GIVEN_BY_XLA = re.compile(r"(?:main|region_\d+)\.\d+")
+"""It names any program's computations so, and the input's own may match by chance."""
 NEUTRAL_TUPLE = re.compile(r"(?:tuple(?:\.\d+)*)?")
 NUMBERED = re.compile(r"\.\d+(?![^.])")
 # HLO puts the axes of a mesh in single quotes. A quoted symbol is matched only to be passed over.
@@ -207,7 +209,8 @@ def removed_texts(original: Program, result: Program) -> frozenset[str]:
 
     def texts(program: Program) -> set[str]:
         strings = (each.text for each in private_strings(program) if each.use is not StringUse.DATA)
-        return {*strings, *private_symbols(program)}
+        symbols = (each for each in private_symbols(program) if not GIVEN_BY_XLA.fullmatch(each))
+        return {*strings, *symbols}
 
     gone = texts(original) - texts(result)
     return frozenset(

@@ -24,7 +24,7 @@ from reducer.ir import Program
 from reducer.output.folder import STATE, OutputFolder
 from reducer.output.python_repro import PYTHON_REPROS
 from reducer.output.result import FILE_NAME, Result
-from reducer.passes.private import NEUTRAL_SYMBOL, removed_texts
+from reducer.passes.private import GIVEN_BY_XLA, NEUTRAL_SYMBOL, removed_texts
 from reducer.report import edits, findings
 from reducer.report.archive import mode_of, read_zip, write_zip
 from reducer.report.arguments import indices_out_of_range
@@ -41,8 +41,6 @@ from reducer.report.title import title_of
 
 OUR_NAMES = (SCRIPT, *PYTHON_REPROS, REPORT, edits.NEWER, OUTPUT, SETTINGS, ZIP, FILE_NAME, STATE)
 UPLOAD_LIMIT = 25_000_000
-GIVEN_BY_XLA = re.compile(r"(?:main|region_\d+)\.\d+")
-"""It names any program's computations so, and the input's own may match by chance."""
 NAME_USE = re.compile(r"[@%]([\w$.-]+)|\b([A-Za-z_]\w*(?:\.\w+)+)")
 
 

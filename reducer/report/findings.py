@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from reducer.output.result import Result
 
 NOT_CHECKED = "The result has not been checked against the whole model."
+UNTIED = "This may not be the bug in your model: "
 UNSURE_BLOCKER = (
     "The model's next failure may not be its own: it may come from the gap that taking these "
     "ops out leaves."

@@ -145,7 +145,9 @@ class Issue:
             yield f"{said} {explanation}".rstrip()
         else:
             yield said
-            warnings.insert(0, f"**This may not be the bug of the original model.** {explanation}")
+            reason = explanation.removeprefix(findings.UNTIED)
+            reason = reason[:1].upper() + reason[1:]
+            warnings.insert(0, f"**This may not be the bug of the original model.** {reason}")
         yield from (prose(self.public(each), links=[page]) for each in self.remarks)
         if warnings:
             yield "\n".join(f"> {line}" for line in ("[!WARNING]", *warnings))

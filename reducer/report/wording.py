@@ -27,7 +27,7 @@ from reducer.engine.rewriting.through import RewritingEnd
 from reducer.formats.format import Verification
 from reducer.formats.loading import format_of
 from reducer.report.failure import in_brief
-from reducer.report.findings import NOT_CHECKED, UNSURE_BLOCKER
+from reducer.report.findings import NOT_CHECKED, UNSURE_BLOCKER, UNTIED
 
 MOST_NAMED = 4
 LONGEST_REPEATED = 80
@@ -134,7 +134,7 @@ def explanation(cause: Cause | None) -> str:
             )
         case None | Cause(basis=Basis.STOPPED):
             return NOT_CHECKED
-    return f"This may not be the bug in your model: {trouble(cause)}."
+    return f"{UNTIED}{trouble(cause)}."
 
 
 def trouble(cause: Cause) -> str:

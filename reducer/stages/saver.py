@@ -111,6 +111,8 @@ class Saver(Events):
         assert outcome.signature is not None
         stem = f"other-failures/{digest(outcome.signature.exact)[:8]}"
         name, ops = f"{stem}{self._files.suffix}", program.graph.derived(op_count)
+        if not ops and outcome.signature.kind == "diagnostic":
+            return  # To refuse an empty program is no bug.
         with self._lock, contextlib.suppress(Unreadable):
             known = self._others.get(name)
             if known["ops"] <= ops if known else len(self._others) >= MOST_OTHER_FAILURES:

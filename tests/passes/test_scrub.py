@@ -152,6 +152,11 @@ def test_removed_texts_are_those_that_the_result_lacks():
     assert removed_texts(before, after) == {"falcon", "hawk"}
 
 
+def test_a_name_that_xla_gives_any_program_is_not_the_users():
+    before = one_op('"a.b"() {c = @region_0.1, d = @region_hawk.1}')
+    assert removed_texts(before, one_op('"a.b"()')) == {"region_hawk.1"}
+
+
 def unknown(attribute, operands=""):
     """A program whose one op is of a dialect that no reader knows."""
     program = mlir.parse(

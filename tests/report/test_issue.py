@@ -3,6 +3,7 @@ import pytest
 from oracles import Outcome, Repro, Signature
 from oracles.tracker import Tracker
 from reducer.output.python_repro import PythonRepro
+from reducer.report.findings import UNTIED
 from reducer.report.issue import MOST_LINES
 from tests.report.conftest import ERROR, SIGNATURE, StandinOracle
 
@@ -29,6 +30,11 @@ def test_any_other_result_warns_before_the_repro(report, diagnosis):
     start = report(diagnosis=diagnosis).partition("Steps to reproduce")[0]
     assert "> [!WARNING]" in start and WARNING in start
     assert diagnosis.get("explanation", "has not been checked") in start
+
+
+def test_the_warning_is_not_said_twice(report):
+    text = report(diagnosis={"cause": "unconfirmed", "explanation": f"{UNTIED}it stays."})
+    assert f"**{WARNING}.** It stays." in text
 
 
 def test_every_doubt_is_there_though_the_program_must_be_cut(report):

@@ -328,3 +328,27 @@ def test_a_python_repro_gets_a_private_flag_only_if_it_needs_it(model, standin, 
     result = reducer.reduce(model, oracle, options=Options(jobs=1, diagnose=False))
     assert spared == [["--profile=acme_fusion"], []]
     assert JAX_REPRO in result.bundle
+
+
+def test_a_collective_keeps_its_sum(standin):
+    model = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %0 = stablehlo.cosine %x : tensor<4xf32>
+      %1 = "stablehlo.all_reduce"(%0) <{replica_groups = dense<[[0]]> : tensor<1x1xi64>}> ({
+      ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+        %2 = stablehlo.add %a, %b : tensor<f32>
+        stablehlo.return %2 : tensor<f32>
+      }) : (tensor<4xf32>) -> tensor<4xf32>
+      return %1 : tensor<4xf32>
+    }"""
+    result = reducer.reduce(model, standin(lambda text, *_: "all_reduce" in text), options=ONE_JOB)
+    assert result.ops_after == 2 and "stablehlo.add" in result.text
+
+
+def test_the_refusal_of_an_empty_program_is_no_other_failure(model, standin):
+    def compiler(text, *_):
+        return "cosine" in text if "stablehlo." in text else Signature("diagnostic", "no main")
+
+    oracle = standin(compiler)
+    result = reducer.reduce(model, oracle, options=ONE_JOB)
+    assert any("stablehlo." not in text for text in oracle.texts)
+    assert not result.other_failures

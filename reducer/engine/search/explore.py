@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from oracles import Outcome
+from reducer.dialects.combiners import odd_collectives
 from reducer.engine.search.order import is_smaller
 from reducer.engine.search.steps import Move, Step
 from reducer.errors import Stopped
@@ -102,10 +103,16 @@ def _first_real(step: Step | None) -> _Branch | None:
     """Passes over the steps that have nothing smaller to offer."""
     while step:
         candidate = guarded(step.proposal.move.pass_name, step.proposal.build)
-        if candidate and (step.proposal.move.renames or is_smaller(candidate, step.base)):
+        if candidate and (step.proposal.move.renames or _is_progress(candidate, step.base)):
             return _Branch(step, candidate)
         step = step.rejected()
     return None
+
+
+def _is_progress(candidate: Program, base: Program) -> bool:
+    """A repro that the compiler would refuse even without the bug can show no cure."""
+    new, old = (each.graph.derived(odd_collectives) for each in (candidate, base))
+    return new <= old and is_smaller(candidate, base)
 
 
 def _wanted(head: _Branch, jobs: int) -> Iterator[_Branch]:
