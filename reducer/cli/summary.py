@@ -72,7 +72,7 @@ def _warnings(result: Result) -> Iterator[Section]:
     """Why the result may not be the user's bug."""
     if not findings.is_tied(result):
         title = f"{NOT_CONFIRMED}: this may not be your model's bug"
-        yield Section(title, [findings.explanation(result)], style=WARNING)
+        yield Section(title, [findings.why_untied(result)], style=WARNING)
     yield Section("Doubts", findings.doubts(result), style="bold yellow", is_whole=True)
 
 

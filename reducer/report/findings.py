@@ -50,6 +50,12 @@ def explanation(result: Result) -> str:
     return result.diagnosis.get("explanation") or ("" if is_tied(result) else NOT_CHECKED)
 
 
+def why_untied(result: Result) -> str:
+    """For under a heading that says that it may not be the model's bug."""
+    reason = explanation(result).removeprefix(UNTIED)
+    return reason[:1].upper() + reason[1:]
+
+
 def doubts(result: Result) -> list[str]:
     """Those about the repro itself. One about a blocker is shown with that blocker."""
     return [each for each in result.doubts if each != UNSURE_BLOCKER]

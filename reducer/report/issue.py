@@ -139,14 +139,12 @@ class Issue:
             said += " Which of the two is right is not known."
         said = self._prose(said, room)
         page = self.evidence.oracle.diagnoser().error_page(result.signature)
-        explanation = self._prose(findings.explanation(result), room)
         warnings = [f"- {self._prose(each, room)}" for each in findings.doubts(result)]
         if findings.is_tied(result):
-            yield f"{said} {explanation}".rstrip()
+            yield f"{said} {self._prose(findings.explanation(result), room)}".rstrip()
         else:
             yield said
-            reason = explanation.removeprefix(findings.UNTIED)
-            reason = reason[:1].upper() + reason[1:]
+            reason = self._prose(findings.why_untied(result), room)
             warnings.insert(0, f"**This may not be the bug of the original model.** {reason}")
         yield from (prose(self.public(each), links=[page]) for each in self.remarks)
         if warnings:

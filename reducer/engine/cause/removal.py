@@ -117,9 +117,14 @@ def is_telling(lost: Collection[Op], result: Program, model: Program) -> bool:
 
 
 def is_one_common_kind(ops: Collection[Op], result: Program, model: Program) -> bool:
-    """Whether `ops` are too many only because the model is mostly made of their kind."""
+    """Whether `ops` are too many only because the model is mostly made of their kind.
+
+    One that lies in another's body goes with that, whatever its own kind.
+    """
     left, own = len(model.graph.derived(working_ops)) - len(ops), result.graph.derived(working_ops)
-    return len(set(map(known_as, ops))) == 1 and (left >= len(own) or len(own) == 1)
+    inner = {each for op in ops for each in op.walk() if each is not op}
+    kinds = {known_as(op) for op in ops if op not in inner}
+    return len(kinds) == 1 and (left >= len(own) or len(own) == 1)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from oracles import Outcome, Signature
 from oracles.diagnosis import Diagnoser, Switch
-from reducer.engine.cause.removal import Model
+from reducer.engine.cause.removal import Model, is_one_common_kind
 from reducer.engine.cause.tie import Basis, tie
 from reducer.engine.judging.searching import search
 from reducer.report.wording import doubts, explanation
@@ -115,6 +115,21 @@ def test_a_bug_that_comes_with_size_is_not_confirmed(ops, needed):
 def test_an_op_that_the_model_is_mostly_made_of_is_confirmed_in_its_place():
     cause = reduced(load(chain("abs", *["sine"] * 6)), lambda p: bool(of(p, "sine")))
     assert cause.basis is Basis.IN_PLACE and "Without these ops" not in explanation(cause)
+
+
+def test_an_op_in_the_body_of_another_is_no_second_kind():
+    program = load("""func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+      %0 = stablehlo.abs %x : tensor<2xf32>
+      %1 = "stablehlo.map"(%0) <{dimensions = array<i64: 0>}> ({
+      ^bb0(%a: tensor<f32>):
+        %2 = stablehlo.sine %a : tensor<f32>
+        stablehlo.return %2 : tensor<f32>
+      }) : (tensor<2xf32>) -> tensor<2xf32>
+      return %1 : tensor<2xf32>
+    }""")
+    result, maps = load(chain("sine")), of(program, "map")
+    assert is_one_common_kind([*maps, *of(program, "sine")], result, program)
+    assert not is_one_common_kind([*maps, *of(program, "abs")], result, program)
 
 
 def test_ops_that_cannot_be_taken_out_are_confirmed_in_their_place():
