@@ -11,7 +11,7 @@ from typing import Any
 from oracles import Oracle
 from oracles.process import Finished
 from reducer.engine.compiling.files import CandidateFiles
-from reducer.engine.compiling.limits import RunPolicy
+from reducer.engine.compiling.limits import HANG_MARGIN, RunPolicy
 from reducer.ir import Program
 
 
@@ -43,6 +43,10 @@ class Build:
 
     def with_policy(self, **changes: Any) -> Build:
         return replace(self, policy=replace(self.policy, **changes))
+
+    def hanging_after(self, seconds: float) -> Build:
+        """One whose runs are stopped after just this long, and then count as a hang."""
+        return self.with_policy(hang=seconds / HANG_MARGIN)
 
 
 def _identity(oracle: Oracle) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from oracles import Outcome
-from reducer.engine.compiling.limits import HANG_MARGIN
 from reducer.engine.compiling.request import Request
 from reducer.engine.diagnosis.inquiry import Finding, Inquiry
 
@@ -25,6 +24,6 @@ def longer_wait(inquiry: Inquiry) -> Duration | None:
     if not (hang := gate.build.policy.hang):
         return None
     inquiry.announce(PURPOSE)
-    patient = gate.build.with_policy(hang=PATIENCE * hang / HANG_MARGIN)
+    patient = gate.build.hanging_after(PATIENCE * hang)
     outcome = gate.runner.run(Request(inquiry.given.program, PURPOSE, patient)).outcome
     return Duration(outcome) if outcome.status in ("passed", "failed") else None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from reducer.engine.compiling.limits import HANG_MARGIN
 from reducer.engine.compiling.request import Build, Request
 from reducer.engine.compiling.runner import Runner
 from reducer.engine.search.places import Place
@@ -35,7 +34,7 @@ def refuse_if_merely_large(program: Program, runner: Runner, build: Build) -> No
         seconds += run.outcome.seconds
     if seconds < SHARE_OF_LIMIT * build.policy.seconds:
         return
-    patient = build.with_policy(hang=GRACE * seconds / HANG_MARGIN)
+    patient = build.hanging_after(GRACE * seconds)
     run = runner.run(Request(program, PURPOSE, patient))
     if run.outcome.status == "passed":
         raise DoesNotFail(
